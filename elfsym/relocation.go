@@ -1,0 +1,109 @@
+package elfsym
+
+import "debug/elf"
+
+// relocKind is a dynamic relocation's meaning, whatever the machine calls it.
+type relocKind uint8
+
+const (
+	relocOther    relocKind = iota
+	relocGlobDat            // the slot holds a symbol's address
+	relocTPOff              // the slot holds an offset from the thread pointer
+	relocRelative           // the slot holds the load address plus the addend
+)
+
+type relocation struct {
+	kind   relocKind
+	slot   uint64
+	symbol int // in .dynsym; 0 for none
+	addend int64
+}
+
+func relocKindOf(machine elf.Machine, typ uint32) relocKind {
+	var globDat, tpOff, relative uint32
+	switch machine {
+	case elf.EM_X86_64:
+		globDat, tpOff, relative = uint32(elf.R_X86_64_GLOB_DAT), uint32(elf.R_X86_64_TPOFF64), uint32(elf.R_X86_64_RELATIVE)
+	case elf.EM_386:
+		globDat, tpOff, relative = uint32(elf.R_386_GLOB_DAT), uint32(elf.R_386_TLS_TPOFF), uint32(elf.R_386_RELATIVE)
+	case elf.EM_AARCH64:
+		globDat, tpOff, relative = uint32(elf.R_AARCH64_GLOB_DAT), uint32(elf.R_AARCH64_TLS_TPREL64), uint32(elf.R_AARCH64_RELATIVE)
+	default:
+		return relocOther
+	}
+	switch typ {
+	case globDat:
+		return relocGlobDat
+	case tpOff:
+		return relocTPOff
+	case relative:
+		return relocRelative
+	default:
+		return relocOther
+	}
+}
+
+// eachRelocation visits the relocations that the dynamic linker applies at
+// load time.
+func (f *File) eachRelocation(visit func(relocation)) {
+	size := f.PointerSize()
+	for _, t := range []struct {
+		addr, size elf.DynTag
+		words      int
+	}{{elf.DT_RELA, elf.DT_RELASZ, 3}, {elf.DT_REL, elf.DT_RELSZ, 2}} {
+		addr, _ := f.dynamic(t.addr)
+		length, _ := f.dynamic(t.size)
+		for data := f.Data(addr, length); len(data) >= t.words*size; data = data[t.words*size:] {
+			visit(f.relocation(data[:t.words*size]))
+		}
+	}
+}
+
+func (f *File) relocation(record []byte) relocation {
+	size := f.PointerSize()
+	r := relocation{slot: f.word(record)}
+	info := f.word(record[size:])
+	if size == 4 {
+		r.kind, r.symbol = relocKindOf(f.ELF.Machine, elf.R_TYPE32(uint32(info))), int(elf.R_SYM32(uint32(info)))
+	} else {
+		r.kind, r.symbol = relocKindOf(f.ELF.Machine, elf.R_TYPE64(info)), int(elf.R_SYM64(info))
+	}
+	addend := record[2*size:]
+	if len(addend) == 0 { // REL keeps it in the slot
+		addend = f.Data(r.slot, uint64(size))
+	}
+	if len(addend) == size {
+		r.addend = int64(f.word(addend))
+	}
+	return r
+}
+
+// readRelocations keeps the few relocations that fill a variable's GOT slot.
+func (f *File) readRelocations() []relocation {
+	var slots []relocation
+	f.eachRelocation(func(r relocation) {
+		known := r.symbol == 0 || f.dynsym != nil && r.symbol < f.dynsym.len()
+		if known && (r.kind == relocGlobDat || r.kind == relocTPOff) {
+			slots = append(slots, r)
+		}
+	})
+	return slots
+}
+
+// Pointer returns the link-time address that the pointer at addr starts out
+// with. Some linkers leave that to a relocation and store zero in the file.
+func (f *File) Pointer(addr uint64) (uint64, bool) {
+	data := f.Data(addr, uint64(f.PointerSize()))
+	if len(data) < f.PointerSize() {
+		return 0, false
+	}
+	value := f.word(data)
+	if value == 0 {
+		f.eachRelocation(func(r relocation) {
+			if r.kind == relocRelative && r.slot == addr {
+				value = uint64(r.addend)
+			}
+		})
+	}
+	return value, true
+}
