@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/probespec"
+)
+
+// The exit statuses of a run that fails.
+const (
+	statusFailure = 1
+	statusUsage   = 2 // also a spec that does not compile
+)
+
+// usageError is a command line that means nothing.
+type usageError struct{ error }
+
+func usageErrorf(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+// exitStatus ends the run with that status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// report prints the error that ended cmd, if any, and returns the exit status.
+func report(cmd *cobra.Command, err error) int {
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if specErr, ok := errors.AsType[*probespec.Error](err); ok {
+		notef(cmd, "%v", err)
+		cmd.PrintErr(specErr.Detail())
+		return statusUsage
+	}
+	// Lines after the first are ways forward.
+	lines := strings.Split(err.Error(), "\n")
+	notef(cmd, "%s", lines[0])
+	for _, line := range lines[1:] {
+		cmd.PrintErrln("  " + text.Escape(strings.TrimSpace(line)))
+	}
+	if _, ok := errors.AsType[usageError](err); ok {
+		cmd.PrintErrf("  see '%s --help'\n", cmd.CommandPath())
+		return statusUsage
+	}
+	return statusFailure
+}
+
+// notef prints one escaped line on stderr, under the program's name.
+func notef(cmd *cobra.Command, format string, args ...any) {
+	cmd.PrintErrln("goprobe: " + text.Escape(fmt.Sprintf(format, args...)))
+}
