@@ -66,7 +66,7 @@ func (p *Point) String() string {
 	case AtLine:
 		s += fmt.Sprintf(":%d", p.Line)
 	case AtPattern:
-		s += ";" + bareOrQuoted(p.Pattern, isBarePattern(p.Pattern))
+		s += ";" + quotePattern(p.Pattern)
 	case AtAddress:
 		s = fmt.Sprintf("%#x", p.Address)
 	case AtUSDT:

@@ -3,28 +3,38 @@ package probespec
 import (
 	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/goprobe/goprobe/internal/text"
 )
 
-// quote writes s between double quotes, with Go's escapes.
-func quote(s string) string { return strconv.Quote(s) }
-
-func bareOrQuoted(s string, bare bool) string {
-	if bare {
-		return s
+// Quote returns the name of a function or source file as a POINT writes it:
+// unchanged if it reads back as that name, and otherwise in double quotes.
+func Quote(name string) string {
+	spec, err := Parse(name + " x")
+	if err == nil && spec.Point.Kind == AtEntry && isBare(spec.Point.Name, name) {
+		return name
 	}
-	return quote(s)
+	return strconv.Quote(name)
 }
 
-func isBarePattern(s string) bool {
-	return s != "" && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' })
+// QuoteValue is Quote for the name of a variable or a data symbol.
+func QuoteValue(name string) string {
+	if v, ok := newScanner(name, "name").value().(*Variable); ok && isBare(v.Name, name) {
+		return name
+	}
+	return strconv.Quote(name)
 }
 
-// isWordRune reports whether r can be in an identifier of a traced language.
-func isWordRune(r rune) bool {
-	return r == '_' || r == '$' || r == '·' || unicode.IsLetter(r) || unicode.IsDigit(r)
+func isBare(got Name, name string) bool {
+	// In a spec file, # would start a comment.
+	return got.Text == name && !got.Quoted && text.Escape(name) == name && !strings.HasPrefix(name, "#")
 }
 
-func isWord(s string) bool {
-	return s != "" && !strings.ContainsFunc(s, func(r rune) bool { return !isWordRune(r) })
+// quotePattern quotes a line pattern that could swallow the next word or be
+// cut short.
+func quotePattern(pattern string) string {
+	if strings.ContainsAny(pattern, ` "([{`) || text.Escape(pattern) != pattern {
+		return strconv.Quote(pattern)
+	}
+	return pattern
 }

@@ -12,6 +12,7 @@ package probespec
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -41,7 +42,7 @@ type Name struct {
 // String returns the name as it was written.
 func (n Name) String() string {
 	if n.Quoted {
-		return quote(n.Text)
+		return strconv.Quote(n.Text)
 	}
 	return n.Text
 }

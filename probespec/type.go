@@ -2,7 +2,9 @@ package probespec
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // TypeKind is the letters that start a type.
@@ -49,4 +51,56 @@ func (t *Type) String() string {
 		s += fmt.Sprintf("[%d]", t.Count)
 	}
 	return s
+}
+
+// typeNames is every type but the bitfields.
+var typeNames = strings.Fields("u8 u16 u32 u64 s8 s16 s32 s64 x8 x16 x32 x64 u s x f32 f64 char string ustring")
+
+func (s *scanner) valueType() *Type {
+	t := &Type{Span: Span{Start: s.pos}}
+	if s.at("b") && s.digitAt(1) {
+		s.bitfield(t)
+	} else {
+		s.namedType(t)
+	}
+	if s.accept("[") {
+		start := s.pos
+		n := s.unsigned("the number of elements")
+		if n < 1 || n > MaxArray {
+			s.fail(s.from(start), "an array has 1 to %d elements, not %d", MaxArray, n).
+				Hint("for more, read further arrays at offsets")
+		}
+		t.Count = int(n)
+		s.expect("]")
+	}
+	t.End = s.pos
+	return t
+}
+
+func (s *scanner) namedType(t *Type) {
+	word := s.takeWhile(isIdentifierRune)
+	if !slices.Contains(typeNames, word.Text) {
+		s.fail(word.Span, "unknown type %q", word.Text).Suggest("", word.Text, typeNames).
+			Hint("the types are u8..u64, s8..s64, x8..x64, u, s, x, f32, f64, char, string, bW@O/S and TYPE[N]")
+	}
+	letters := strings.TrimRight(word.Text, "0123456789")
+	t.Kind = TypeKind(letters)
+	t.Bits, _ = strconv.Atoi(word.Text[len(letters):]) // No digits is 0.
+}
+
+func (s *scanner) bitfield(t *Type) {
+	s.expect("b")
+	width := s.unsigned("a width")
+	s.expect("@")
+	offset := s.unsigned("a bit offset, as in b4@8/32")
+	s.expect("/")
+	bits := s.unsigned("the container's size, as in b4@8/32")
+	switch {
+	case !slices.Contains([]uint64{8, 16, 32, 64}, bits):
+		s.fail(s.from(t.Start), "a bitfield's container has 8, 16, 32 or 64 bits, not %d", bits)
+	case width == 0 || width > bits || offset > bits-width:
+		s.fail(s.from(t.Start), "%d bits from bit %d are not a field of %d bits", width, offset, bits).
+			Hint("the form is bWIDTH@OFFSET/SIZE")
+	}
+	t.Kind, t.Width, t.Offset, t.Bits = TypeBitfield, int(width), int(offset), int(bits)
 }

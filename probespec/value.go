@@ -146,7 +146,7 @@ func (v *Memory) String() string          { return fmt.Sprintf("%+d(%s)", v.Offs
 func (v *Absolute) String() string        { return fmt.Sprintf("@%#x", v.Address) }
 func (v *FileOffset) String() string      { return fmt.Sprintf("@+%#x", v.Offset) }
 func (v *Immediate) String() string       { return fmt.Sprintf(`\%d`, v.N) }
-func (v *ImmediateString) String() string { return `\` + quote(v.Text) }
+func (v *ImmediateString) String() string { return `\` + strconv.Quote(v.Text) }
 
 func (v *Symbol) String() string {
 	s := "@" + v.Name.String() + fileSuffix(v.File)

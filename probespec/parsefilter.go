@@ -1,0 +1,190 @@
+package probespec
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// comparisons lists each operator before its own prefixes.
+var comparisons = []Op{OpEqual, OpNotEqual, OpLessEqual, OpGreaterEqual, OpLess, OpGreater, OpMatch}
+
+// ParseFilter parses a filter. Its errors are of type *Error.
+//
+// Unlike in C, & binds before a comparison, and ! applies to a whole one.
+func ParseFilter(text string) (*Filter, error) {
+	s := newScanner(text, "filter")
+	s.inFilter = true
+	cond := s.or()
+	switch {
+	case s.at("="):
+		s.expected("an operator").Hint("compare with ==, or match a prefix with ~")
+	case !s.atEnd():
+		s.expected("an operator").Hint("the operators are == != < <= > >= ~ & && || and !")
+	}
+	if s.err != nil {
+		return nil, s.err
+	}
+	return &Filter{Text: text, Cond: cond}, nil
+}
+
+// ParseValue parses the name of a value as a filter writes it, such as len,
+// req.path or $retval. Its errors are of type *Error.
+func ParseValue(text string) (Value, error) {
+	s := newScanner(text, "name")
+	s.inFilter = true
+	v := s.single(s.value())
+	if !s.atEnd() {
+		s.expected("the end of the name")
+	}
+	if s.err != nil {
+		return nil, s.err
+	}
+	return v, nil
+}
+
+func (s *scanner) or() *Cond  { return s.chain(OpOr, s.and) }
+func (s *scanner) and() *Cond { return s.chain(OpAnd, s.unary) }
+
+func (s *scanner) chain(op Op, term func() *Cond) *Cond {
+	a := term()
+	for s.skipSpace(); s.accept(string(op)); s.skipSpace() {
+		b := term()
+		a = &Cond{Span: Span{a.Start, b.End}, Op: op, A: a, B: b}
+	}
+	return a
+}
+
+func (s *scanner) unary() *Cond {
+	defer func(depth int) { s.depth = depth }(s.depth)
+	s.descend()
+	s.skipSpace()
+	start := s.pos
+	if s.accept("!") {
+		a := s.unary()
+		return &Cond{Span: Span{start, a.End}, Op: OpNot, A: a}
+	}
+	if !s.at("(") || s.atOperand() {
+		return s.comparison()
+	}
+	s.expect("(")
+	c := s.or()
+	s.expect(")")
+	return c
+}
+
+// atOperand tells (flags & 4) and (*p).x from a condition in parentheses.
+func (s *scanner) atOperand() bool {
+	trial := *s
+	trial.operand()
+	return trial.err == nil
+}
+
+func (s *scanner) comparison() *Cond {
+	c := &Cond{Left: s.operand()}
+	c.Span = c.Left.Span
+	s.skipSpace()
+	for _, op := range comparisons {
+		if s.accept(string(op)) {
+			c.Op, c.Right = op, s.operand()
+			c.End = c.Right.End
+			break
+		}
+	}
+	return c
+}
+
+func (s *scanner) operand() Operand {
+	o := s.atom()
+	s.skipSpace()
+	if o.Kind == OperandValue && o.Mask == nil && !s.at("&&") && s.accept("&") {
+		mask := s.atom()
+		if mask.Mask != nil {
+			s.fail(mask.Span, "a mask is one number or constant")
+		}
+		o.Mask, o.End = &mask, mask.End
+	}
+	return o
+}
+
+func (s *scanner) atom() Operand {
+	defer func(depth int) { s.depth = depth }(s.depth)
+	s.descend()
+	s.skipSpace()
+	start := s.pos
+	var o Operand
+	switch {
+	case s.at(`"`):
+		o = Operand{Kind: OperandString, Text: s.quoted()}
+	case s.accept("'"):
+		o = Operand{Kind: OperandString, Text: s.singleQuoted()}
+	case s.digitAt(0) || s.at("-") && s.digitAt(1):
+		o = s.number()
+	case s.at("(") && !s.atPathInParentheses():
+		s.expect("(")
+		o = s.operand()
+		s.expect(")")
+	default:
+		o.Value = s.single(s.value())
+		// Printed back, these would read as a string, a number or &&.
+		if text := o.Value.String(); s.err == nil && strings.ContainsRune(`"-&`, rune(text[0])) {
+			s.fail(s.from(start), "a filter cannot spell this value").Hint("give it a NAME= in the spec, and use that here")
+		}
+	}
+	o.Span = s.from(start)
+	return o
+}
+
+func (s *scanner) atPathInParentheses() bool {
+	n := bracketed(s.rest())
+	return n > 0 && n < len(s.rest()) && strings.ContainsRune(".-[", rune(s.rest()[n]))
+}
+
+// singleQuoted consumes the rest of a 'string', with the same escapes as a "string".
+func (s *scanner) singleQuoted() string {
+	start := s.pos - 1
+	var text []byte
+	for !s.accept("'") {
+		r, multibyte, tail, err := strconv.UnquoteChar(s.rest(), '\'')
+		switch {
+		case err != nil:
+			s.fail(s.from(start), "this quote is never closed, or holds a bad escape")
+			return ""
+		case multibyte:
+			text = append(text, string(r)...)
+		default:
+			text = append(text, byte(r))
+		}
+		s.pos = len(s.text) - len(tail)
+	}
+	return string(text)
+}
+
+func (s *scanner) number() Operand {
+	start := s.pos
+	last := rune(0)
+	word := s.takeWhile(func(r rune) bool {
+		sign := (r == '-' || r == '+') && (last == 0 || last == 'e' || last == 'E')
+		last = r
+		return sign || r == '.' || isWordRune(r)
+	}).Text
+	if n, err := strconv.ParseUint(word, 0, 64); err == nil {
+		return Operand{Kind: OperandInt, Int: n}
+	}
+	n, err := strconv.ParseInt(word, 0, 64)
+	if err == nil {
+		return Operand{Kind: OperandInt, Int: uint64(n), Negative: n < 0}
+	}
+	if d, err := time.ParseDuration(word); err == nil {
+		return Operand{Kind: OperandDuration, Int: uint64(d), Negative: d < 0}
+	}
+	if f, err := strconv.ParseFloat(word, 64); err == nil && strings.ContainsAny(word, ".eE") {
+		return Operand{Kind: OperandFloat, Float: f}
+	}
+	if errors.Is(err, strconv.ErrRange) {
+		s.fail(s.from(start), "%s does not fit in 64 bits", word)
+	}
+	s.fail(s.from(start), "%q is not a number or a duration", word).Hint("the units of a duration are ns, us, ms, s, m and h")
+	return Operand{Kind: OperandInt}
+}

@@ -1,0 +1,219 @@
+package probespec
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// anonymous is how a demangler starts a name from an unnamed namespace.
+const anonymous = "(anonymous namespace)::"
+
+var builtins = []string{"arg1", "retval", "stack", "comm", "latency", "goid", "params", "locals", "vars", "delta"}
+
+// value consumes a VALUE. As in C, members and indexes bind before * and &.
+func (s *scanner) value() Value {
+	defer func(depth int) { s.depth = depth }(s.depth)
+	s.descend()
+	start := s.pos
+	switch {
+	case s.accept("*"):
+		x := s.single(s.value())
+		return &Deref{s.from(start), x}
+	case s.accept("&"):
+		x := s.single(s.value())
+		return &AddressOf{s.from(start), x}
+	}
+	x := s.primary()
+	for s.at("->") || s.at(".") || s.at("[") {
+		s.descend()
+		x = s.selector(start, s.single(x))
+	}
+	return x
+}
+
+func (s *scanner) selector(start int, x Value) Value {
+	if s.accept("[") {
+		s.skipSpace()
+		n := s.signed("a constant index")
+		s.skipSpace()
+		s.expect("]")
+		return &Index{s.from(start), x, n}
+	}
+	arrow := !s.accept(".") && s.accept("->")
+	member := s.name("the name of a member", func() bool { return s.takeWhile(isWordRune).Text != "" })
+	if root := dottedName(x); root != nil && !arrow && !member.Quoted {
+		// (s).len is s.len, and has that tree.
+		root.Text += "." + member.Text
+		root.End = member.End
+		return x
+	}
+	return &Member{s.from(start), x, member, arrow}
+}
+
+// dottedName returns the name that ends v, if a dot would continue it.
+func dottedName(v Value) *Name {
+	switch v := v.(type) {
+	case *Variable:
+		if !v.Name.Quoted && v.File.Text == "" {
+			return &v.Name
+		}
+	case *Symbol:
+		if !v.Name.Quoted && v.File.Text == "" && !v.HasOffset {
+			return &v.Name
+		}
+	}
+	return nil
+}
+
+func (s *scanner) primary() Value {
+	start := s.pos
+	switch {
+	case s.atWordEnd() || s.at(":") && !s.at("::") || s.at(")") || s.at("->") || s.at("[") || s.at(".") && !s.at(".."):
+		err := s.expected("a value")
+		if !s.inFilter {
+			err.Hint("if a $retval or $arg1 was here, the shell swallowed it: put the spec in single quotes")
+		}
+		return &Variable{}
+	case s.at("(") && !s.at(anonymous):
+		return s.parenthesised()
+	case s.accept("%"):
+		return s.register(start)
+	case s.accept("$"):
+		return s.builtin(start)
+	case s.accept(`\`):
+		return s.immediate(start)
+	case s.accept("@"):
+		return s.afterAt(start)
+	case s.at("+") || s.at("-"):
+		return s.memory()
+	case s.digitAt(0):
+		word := s.takeWhile(isWordRune)
+		s.fail(word.Span, "a value cannot start with a digit").
+			Hint(`write \%[1]s for a constant, @%[1]s for the memory at an address, or +%[1]s(VALUE) for an offset`, word.Text)
+		return &Variable{}
+	}
+	name, file := s.nameAndFile("a value")
+	return &Variable{s.from(start), name, file}
+}
+
+func (s *scanner) nameAndFile(what string) (name, file Name) {
+	name = s.valueName(what)
+	if s.accept("@") {
+		file = s.valueName("a source file")
+	}
+	return name, file
+}
+
+func (s *scanner) parenthesised() Value {
+	s.expect("(")
+	s.skipSpace()
+	x := s.single(s.value())
+	s.skipSpace()
+	if s.at(":") {
+		s.expected(`")"`).Hint("a :TYPE goes at the end of the whole value")
+	}
+	s.expect(")")
+	return x
+}
+
+func (s *scanner) register(start int) Value {
+	name := s.takeWhile(isIdentifierRune)
+	switch name.Text {
+	case "":
+		s.expected("the name of a register")
+	case "return":
+		s.fail(s.from(start), "%%return is not a value").Hint("join it to the function, as in FUNC%%return $retval")
+	}
+	return &Register{s.from(start), name.Text}
+}
+
+func (s *scanner) immediate(start int) Value {
+	if s.at(`"`) {
+		text := s.quoted()
+		return &ImmediateString{s.from(start), text}
+	}
+	n := s.signed("a number or a quoted string")
+	return &Immediate{s.from(start), n}
+}
+
+func (s *scanner) memory() Value {
+	start := s.pos
+	negative := s.at("-")
+	s.pos++
+	s.accept("u")
+	offset := s.signed("an offset, as in +8(VALUE)")
+	if negative {
+		offset = -offset
+	}
+	x := s.parenthesised()
+	return &Memory{s.from(start), x, offset}
+}
+
+// afterAt consumes the rest of a value that starts with @.
+func (s *scanner) afterAt(start int) Value {
+	switch {
+	case s.accept("+"):
+		offset := s.signed("a file offset")
+		return &FileOffset{s.from(start), offset}
+	case s.digitAt(0):
+		address := s.unsigned("an address")
+		return &Absolute{s.from(start), address}
+	case s.at("entry("):
+		s.accept("entry")
+		x := s.parenthesised()
+		return &Entry{s.from(start), x}
+	}
+	v := &Symbol{}
+	v.Name, v.File = s.nameAndFile("the name of a data symbol")
+	if s.at("+") || s.at("-") && !s.at("->") {
+		v.Offset, v.HasOffset = s.signed("an offset"), true
+	}
+	v.Span = s.from(start)
+	return v
+}
+
+func (s *scanner) builtin(start int) Value {
+	word := s.takeWhile(isIdentifierRune).Text
+	if word == "delta" {
+		s.expect("(")
+		counter := s.takeWhile(func(r rune) bool { return isIdentifierRune(r) || strings.ContainsRune("-:.", r) })
+		if counter.Text == "" {
+			s.expected("a counter, as in $delta(page-faults)")
+		}
+		s.expect(")")
+		return &Delta{s.from(start), counter.Text}
+	}
+	stem := strings.TrimRight(word, "0123456789")
+	v := &Builtin{Span: s.from(start), Name: BuiltinName(stem), Numbered: stem != word}
+	if word == "COMM" {
+		v.Name = BuiltinComm
+		return v
+	}
+	takesNumber := v.Name == BuiltinArg || v.Name == BuiltinRetval || v.Name == BuiltinStack
+	n, err := strconv.ParseUint(word[len(stem):], 10, 16)
+	v.N = int(n)
+	switch {
+	case !takesNumber && !slices.Contains(builtins, word):
+		s.fail(v.Span, "unknown value $%s", word).Suggest("$", word, builtins).
+			Hint("the values with a $ are: $%s", strings.Join(builtins, " $"))
+	case v.Numbered && err != nil:
+		s.fail(v.Span, "the number in $%s is too large", word)
+	case n == 0 && (v.Name == BuiltinArg || v.Name == BuiltinRetval && v.Numbered):
+		s.fail(v.Span, "$%sN counts from 1", stem).Hint("the first is $%s1", stem)
+	}
+	return v
+}
+
+// single returns x, and fails if it stands for many values.
+func (s *scanner) single(x Value) Value {
+	if isWildcard(x) {
+		s.fail(x.Pos(), "%s stands for many values, so it cannot be part of another", x)
+	}
+	return x
+}
+
+func isWildcard(v Value) bool {
+	b, ok := v.(*Builtin)
+	return ok && (b.Name == BuiltinParams || b.Name == BuiltinLocals || b.Name == BuiltinVars)
+}
