@@ -25,6 +25,7 @@ type Arch struct {
 	// G holds the running goroutine in Go code. It is empty on 386.
 	G string
 
+	set       instructionSet
 	ptRegs    []string // in the order of the kernel's struct
 	dwarf     []string // by DWARF number
 	registers map[string]Register
@@ -71,6 +72,7 @@ var amd64 = &Arch{
 	ptRegs:    x86PtRegs,
 	dwarf:     append(append([]string{"ax", "dx", "cx", "bx", "si", "di", "bp", "sp"}, numbered("r", 8, 15)...), "ip"),
 	registers: x86Registers(8),
+	set:       x86{long: true},
 }
 
 var amd64GoRegs = []string{"ax", "bx", "cx", "di", "si", "r8", "r9", "r10", "r11"}
@@ -84,6 +86,7 @@ var i386 = &Arch{
 	ptRegs:    x86PtRegs,
 	dwarf:     []string{"ax", "cx", "dx", "bx", "sp", "bp", "si", "di", "ip"},
 	registers: x86Registers(4),
+	set:       x86{},
 }
 
 var arm64 = &Arch{
@@ -97,4 +100,5 @@ var arm64 = &Arch{
 	ptRegs:    arm64PtRegs,
 	dwarf:     append(numbered("x", 0, 30), "sp", "pc"),
 	registers: arm64Registers(),
+	set:       aarch64{},
 }

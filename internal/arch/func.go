@@ -1,62 +1,80 @@
 package arch
 
-import "errors"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
 
-// Code is instructions at a link-time address.
-type Code struct {
-	Addr  uint64
-	Bytes []byte
+// Func is a decoded function. It is not safe for concurrent use.
+type Func struct {
+	// Pointer, if set, reads a pointer from the file's data. With it, a jump
+	// table in a function with no frame is told from a table of functions.
+	Pointer func(addr uint64) (uint64, bool)
+
+	arch     *Arch
+	entry    uint64
+	parts    []Code
+	insns    []insn // in address order
+	spDepths []depth
 }
-
-// Func is a decoded function.
-type Func struct{}
-
-// CheckProbe reports why no probe may go at addr: it is inside an instruction,
-// the code before it cannot be decoded, or the kernel refuses or mishandles the
-// instruction there. The code must start on an instruction, as a function does.
-func (a *Arch) CheckProbe(code Code, addr uint64) error { return nil }
 
 // Decode decodes a whole function. The first part starts at its entry; any
 // others are parts that the compiler split off, such as f.cold. It fails on
 // bytes that are not an instruction.
-func (a *Arch) Decode(parts ...Code) (*Func, error) { return nil, errors.ErrUnsupported }
-
-// ExitKind is a way to leave a function.
-type ExitKind int
-
-const (
-	// Return is a return instruction.
-	Return ExitKind = iota
-	// TailCall is a jump to Exit.Target, outside the function.
-	TailCall
-	// IndirectTailCall is a jump through a register or memory that leaves the
-	// function, or that cannot be shown to stay in it as a jump table does.
-	IndirectTailCall
-	// SelfCall is a jump back to the function's first instruction, so that a
-	// probe there fires again. The retry after Go's stack check is not one.
-	SelfCall
-)
-
-// Exit is an instruction that leaves a function.
-type Exit struct {
-	Addr uint64
-	Kind ExitKind
-	// Target is where a TailCall goes. For an IndirectTailCall through a fixed
-	// address, such as a GOT slot, it is that address.
-	Target uint64
-	// Conditional is set if the instruction may also fall through.
-	Conditional bool
-	// InFrame is set on a jump made while the function's frame is still on the
-	// stack. That is no call: it goes to a split-off part, which Decode should
-	// have been given.
-	InFrame bool
+func (a *Arch) Decode(parts ...Code) (*Func, error) {
+	if len(parts) == 0 || len(parts[0].Bytes) == 0 {
+		return nil, errors.New("the function has no code")
+	}
+	f := &Func{arch: a, entry: parts[0].Addr, parts: parts}
+	for _, part := range parts {
+		for in, err := range a.instructions(part) {
+			if err != nil {
+				return nil, err
+			}
+			f.insns = append(f.insns, in)
+		}
+	}
+	if len(parts) > 1 {
+		slices.SortFunc(f.insns, func(a, b insn) int { return cmp.Compare(a.addr, b.addr) })
+	}
+	if err := f.checkTargets(); err != nil {
+		return nil, err
+	}
+	return f, nil
 }
 
-// Exits returns the ways out of the function, in address order.
-func (f *Func) Exits() []Exit { return nil }
+// checkTargets catches data among the instructions, which puts decoding out of
+// step with the program.
+func (f *Func) checkTargets() error {
+	for _, in := range f.insns {
+		if !in.flow.isDirect() || !f.contains(in.target) {
+			continue
+		}
+		if _, ok := f.index(in.target); ok {
+			continue
+		}
+		// glibc skips a lock prefix while there is only one thread.
+		if i, ok := f.index(in.target - 1); !ok || f.insns[i].bytes[0] != 0xf0 {
+			return fmt.Errorf("cannot decode the function at %#x: the branch at %#x goes into the middle of an instruction", f.entry, in.addr)
+		}
+	}
+	return nil
+}
 
-// GoEntry returns the first address of a Go function that runs exactly once per
-// call: the end of its stack check, or its entry if it has none. The arguments
-// and the stack pointer are still as they were at entry. Only the prologue and
-// the code that it branches to are decoded.
-func (a *Arch) GoEntry(code Code) uint64 { return code.Addr }
+func (f *Func) contains(addr uint64) bool {
+	return slices.ContainsFunc(f.parts, func(c Code) bool { return c.contains(addr) })
+}
+
+func (f *Func) index(addr uint64) (int, bool) {
+	return slices.BinarySearchFunc(f.insns, addr, func(in insn, addr uint64) int { return cmp.Compare(in.addr, addr) })
+}
+
+// IsBranchTarget reports whether a direct branch of the function goes to addr,
+// so that the instruction there may run more than once in a call.
+func (f *Func) IsBranchTarget(addr uint64) bool {
+	return slices.ContainsFunc(f.insns, func(in insn) bool {
+		return (in.flow == flowBranch || in.flow == flowJump) && in.target == addr
+	})
+}

@@ -1,16 +1,14 @@
 package arch
 
-import "github.com/goprobe/goprobe/internal/probe"
+import (
+	"fmt"
+	"slices"
 
-// Text is all the executable code of a file.
-type Text struct{}
+	"github.com/goprobe/goprobe/internal/probe"
+)
 
-// NewText prepares to move probes in a file with these executable segments.
-// funcStart returns the start of the function that holds an address, if known.
-// The segments are searched once, when a move first needs it.
-func (a *Arch) NewText(segments []Code, funcStart func(addr uint64) (uint64, bool)) *Text {
-	return &Text{}
-}
+// maxSkipped bounds the instructions that a probe moves over.
+const maxSkipped = 32
 
 // Advance moves the entry of f forward to an instruction that the kernel
 // emulates, where that provably changes no count and no value. The sites are
@@ -18,4 +16,157 @@ func (a *Arch) NewText(segments []Code, funcStart func(addr uint64) (uint64, boo
 //
 // It updates them in place: Place, Call.Entry, the expressions that are read at
 // entry, and Placement, which gets the reason whether or not anything moved.
-func (t *Text) Advance(f *Func, sites []probe.Site) {}
+func (t *Text) Advance(f *Func, sites []probe.Site) {
+	if t.arch != amd64 || len(sites) == 0 {
+		return
+	}
+	reason := t.advance(f, sites)
+	if sites[0].Call != nil && !sites[0].Uretprobe {
+		reason = "the call's entry probe " + reason
+	}
+	for i := range sites {
+		if sites[i].Placement != "" {
+			sites[i].Placement += "; "
+		}
+		sites[i].Placement += reason
+	}
+}
+
+func (t *Text) advance(f *Func, sites []probe.Site) (reason string) {
+	from := sites[0].Addr
+	if sites[0].Call != nil {
+		from = sites[0].Call.Entry.Addr
+	}
+	first, ok := f.index(from)
+	if !ok {
+		return "stays: it is not on one of the function's instructions"
+	}
+	if emulated(&f.insns[first]) {
+		return fmt.Sprintf("stays on %s, which the kernel emulates", f.describe(first))
+	}
+	last, effect, refusal := f.skip(first)
+	if refusal != "" {
+		return "stays: " + refusal
+	}
+	distance := f.insns[last].addr - from
+	moved, refusal := relocate(sites, distance, effect)
+	if refusal == "" {
+		refusal = t.otherWayIn(f, first, last)
+	}
+	if refusal != "" {
+		return fmt.Sprintf("stays short of %s: %s", f.describe(last), refusal)
+	}
+	copy(sites, moved)
+	return fmt.Sprintf("moved %d bytes to %s, which the kernel emulates instead of single-stepping", distance, f.describe(last))
+}
+
+func (f *Func) describe(i int) string {
+	return fmt.Sprintf("the %s at +%#x", f.arch.set.mnemonic(&f.insns[i]), int64(f.insns[i].addr-f.entry))
+}
+
+// skip runs from instruction first up to the next emulated one.
+func (f *Func) skip(first int) (last int, e effect, refusal string) {
+	e = noEffect()
+	for i := first; i < first+maxSkipped; i++ {
+		if refusal := e.apply(&f.insns[i]); refusal != "" {
+			return 0, nil, f.describe(i) + " " + refusal
+		}
+		if i+1 == len(f.insns) || f.insns[i+1].addr != f.insns[i].end() {
+			break
+		}
+		if emulated(&f.insns[i+1]) {
+			return i + 1, e, ""
+		}
+	}
+	return 0, nil, "no instruction that the kernel emulates is near"
+}
+
+// otherWayIn says how control could reach instruction last without passing
+// first, which would add hits. It is empty if there is no way.
+func (t *Text) otherWayIn(f *Func, first, last int) string {
+	from, to := f.insns[first].addr, f.insns[last].addr
+	for i, in := range f.insns {
+		if in.flow.isDirect() && in.target > from && in.target <= to {
+			return f.describe(i) + " goes into the skipped code"
+		}
+		if in.flow == flowIndirectJump && f.mayLandIn(i, first+1, last) {
+			return f.describe(i) + " is indirect, and might go into the skipped code"
+		}
+	}
+	for _, in := range f.insns[first+1 : last+1] {
+		if t.entersAt(f, in.addr) {
+			return fmt.Sprintf("other code may enter at +%#x", in.addr-f.entry)
+		}
+	}
+	return ""
+}
+
+// mayLandIn reports whether an indirect jump could go to one of a range of
+// instructions. It can only go where the stack is as deep as at the jump.
+func (f *Func) mayLandIn(jump, first, last int) bool {
+	if f.indirect(jump).slot != 0 {
+		return false
+	}
+	at := f.depths()[jump]
+	return slices.ContainsFunc(f.depths()[first:last+1], func(d depth) bool {
+		if at.kind == depthUnknown || d.kind != depthExact {
+			return true
+		}
+		return d.bytes == at.bytes || at.kind == depthAtLeast && d.bytes > at.bytes
+	})
+}
+
+// relocate returns copies of sites whose entry is distance bytes on.
+func relocate(sites []probe.Site, distance uint64, e effect) (moved []probe.Site, refusal string) {
+	r := &rewriter{effect: e}
+	sameSP := e["sp"] == holding{origin: "sp", size: 8}
+	for _, site := range sites {
+		atEntry := site.Call == nil && !site.Uretprobe
+		if site.Uretprobe && !sameSP {
+			return nil, "a return probe needs the return address at the stack pointer"
+		}
+		if atEntry || site.Uretprobe {
+			site.Place = forward(site.Place, distance)
+		}
+		site.Args = slices.Clone(site.Args)
+		for i, arg := range site.Args {
+			if atEntry || arg.AtEntry {
+				site.Args[i].Value = r.value(arg.Value)
+			} else {
+				site.Args[i].Value = arg.Value.MapExprs(r.entryParts)
+			}
+		}
+		if r.readsReturnAddress {
+			return nil, "the return address is read, and a return probe may have replaced it by then"
+		}
+		if site.Call != nil {
+			if refusal := r.call(&site, distance); refusal != "" {
+				return nil, refusal
+			}
+		}
+		moved = append(moved, site)
+	}
+	if r.lost != "" {
+		return nil, fmt.Sprintf("%%%s is read, and has changed by then", r.lost)
+	}
+	return moved, ""
+}
+
+func (r *rewriter) call(site *probe.Site, distance uint64) (refusal string) {
+	call := *site.Call
+	call.Entry = forward(call.Entry, distance)
+	call.EntryFrame = r.expr(call.EntryFrame, addressUse)
+	site.Call = &call
+	switch {
+	case call.Owner != nil && r.expr(call.Owner, addressUse).String() != call.Owner.String():
+		return "the goroutine's register has changed by then"
+	case !site.Uretprobe && site.Addr == call.Entry.Addr:
+		return "the return is probed there"
+	default:
+		return ""
+	}
+}
+
+func forward(p probe.Place, distance uint64) probe.Place {
+	return probe.Place{Offset: p.Offset + distance, Addr: p.Addr + distance}
+}
