@@ -46,7 +46,7 @@ func report(cmd *cobra.Command, err error) int {
 	lines := strings.Split(err.Error(), "\n")
 	notef(cmd, "%s", lines[0])
 	for _, line := range lines[1:] {
-		cmd.PrintErrln("  " + text.Escape(strings.TrimSpace(line)))
+		cmd.PrintErrln("  " + text.Escape(line))
 	}
 	if _, ok := errors.AsType[usageError](err); ok {
 		cmd.PrintErrf("  see '%s --help'\n", cmd.CommandPath())
