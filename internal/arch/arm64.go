@@ -195,3 +195,5 @@ func (aarch64) lastWrite(insns []insn, reg int64) (word, int) {
 }
 
 func (aarch64) isLowerOrSame(in *insn) bool { return wordOf(in).is(0xff00001f, 0x54000009) }
+
+func (aarch64) isNop(in *insn) bool { return wordOf(in) == 0xd503201f }

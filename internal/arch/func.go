@@ -71,10 +71,25 @@ func (f *Func) index(addr uint64) (int, bool) {
 	return slices.BinarySearchFunc(f.insns, addr, func(in insn, addr uint64) int { return cmp.Compare(in.addr, addr) })
 }
 
-// IsBranchTarget reports whether a direct branch of the function goes to addr,
-// so that the instruction there may run more than once in a call.
-func (f *Func) IsBranchTarget(addr uint64) bool {
-	return slices.ContainsFunc(f.insns, func(in insn) bool {
-		return (in.flow == flowBranch || in.flow == flowJump) && in.target == addr
-	})
+// Branch is a jump or a call.
+type Branch struct {
+	Addr uint64
+	// Target is 0 if the branch is Indirect.
+	Target                      uint64
+	Call, Indirect, Conditional bool
+}
+
+// Branches returns every jump and call, in address order.
+func (f *Func) Branches() []Branch {
+	var branches []Branch
+	for _, in := range f.insns {
+		indirect := in.flow == flowIndirectJump || in.flow == flowIndirectCall
+		if indirect || in.flow.isDirect() {
+			branches = append(branches, Branch{
+				Addr: in.addr, Target: in.target,
+				Call: in.flow.isCall(), Indirect: indirect, Conditional: in.flow == flowBranch,
+			})
+		}
+	}
+	return branches
 }

@@ -68,6 +68,7 @@ type instructionSet interface {
 	// refusal says why an instruction cannot take a probe, or is empty.
 	refusal(insns []insn) string
 	mnemonic(in *insn) string
+	isNop(in *insn) bool
 	// adjust returns the state of the stack after an instruction.
 	adjust(in *insn, f frame) frame
 	indirect(insns []insn) indirect
@@ -125,4 +126,10 @@ func (a *Arch) CheckProbe(code Code, addr uint64) error {
 		return nil
 	}
 	return fmt.Errorf("%#x is outside the code at %#x", addr, code.Addr)
+}
+
+// IsNop reports whether code starts with an instruction that does nothing.
+func (a *Arch) IsNop(code Code) bool {
+	in, ok := a.set.decode(code.Bytes, code.Addr)
+	return ok && a.set.isNop(&in)
 }

@@ -277,3 +277,9 @@ func (x x86) isLowerOrSame(in *insn) bool {
 	e, _ := splitX86(in.bytes, x.long)
 	return in.flow == flowBranch && e.opcode&0x0f == 6 // jbe
 }
+
+func (x x86) isNop(in *insn) bool {
+	e, _ := splitX86(in.bytes, x.long)
+	plain := e.opMap == 0 && e.opcode == 0x90 && e.rex&1 == 0 && !e.hasPrefix("\xf3")
+	return plain || !e.vector && e.opMap == 1 && e.opcode == 0x1f
+}
