@@ -126,38 +126,6 @@ func (t *FS) Add(d Definition) error {
 	return t.write(d.String())
 }
 
-// Remove removes an event with all its sites. A refusal is an *Error, which
-// wraps syscall.EBUSY if the event is in use. The kernel takes the sites away
-// one by one and refuses only the last, so Remove looks for users first; one
-// that starts in between can still leave the event with a single site.
-func (t *FS) Remove(group, event string) error {
-	if err := validateName(group, event); err != nil {
-		return err
-	}
-	command := "-:" + group + "/" + event
-	if user := t.enabledIn(group, event); user != "" {
-		return &Error{Command: command, Errno: unix.EBUSY, Reason: "it is enabled in " + user}
-	}
-	return t.write(command)
-}
-
-// enabledIn returns the folder of a trace instance that uses the event, if any.
-func (t *FS) enabledIn(group, event string) string {
-	dirs := []string{t.dir}
-	instances, _ := os.ReadDir(filepath.Join(t.dir, "instances")) // A kernel may have none.
-	for _, instance := range instances {
-		dirs = append(dirs, filepath.Join(t.dir, "instances", instance.Name()))
-	}
-	for _, dir := range dirs {
-		// "0*" is an event that only a trigger holds.
-		state, err := os.ReadFile(filepath.Join(dir, "events", group, event, "enable"))
-		if err == nil && string(state) != "0\n" {
-			return dir
-		}
-	}
-	return ""
-}
-
 // write gives the kernel one command.
 func (t *FS) write(command string) error {
 	// Without O_APPEND and with O_TRUNC, opening the file removes every event.

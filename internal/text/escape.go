@@ -27,3 +27,12 @@ func Escape(s string) string {
 	}
 	return b.String()
 }
+
+// ShellQuote returns s as one word of a command that a message suggests.
+func ShellQuote(s string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:=@%,"
+	if s != "" && strings.Trim(s, plain) == "" {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
