@@ -1,0 +1,84 @@
+// Guest runs the kernel-facing tests under QEMU, on Debian's kernels:
+//
+//	go run ./e2e/guest [-run PATTERN] [-v] [GUEST...]
+//
+// It is run from the top of the checkout. Inside a guest the same program stands
+// in for the compilers, under their names.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+)
+
+var guests = []guest{{"6.1", "amd64"}, {"6.12", "amd64"}, {"6.12", "arm64"}}
+
+// options are the flags that every guest's test binaries get.
+type options struct {
+	run     string
+	verbose bool
+	timeout time.Duration
+}
+
+func main() {
+	if tool := filepath.Base(os.Args[0]); slices.Contains(tools, tool) {
+		status, err := forward(tool, os.Args[1:])
+		exitOn(err)
+		os.Exit(status)
+	}
+	var o options
+	flag.StringVar(&o.run, "run", "^TestKernel|^TestScript$", "run the tests that match `pattern`")
+	flag.BoolVar(&o.verbose, "v", false, "log every test")
+	flag.DurationVar(&o.timeout, "timeout", 30*time.Minute, "stop a guest after this long")
+	flag.Parse()
+	chosen, err := choose(flag.Args())
+	exitOn(err)
+	exitOn(testAll(chosen, o))
+}
+
+func exitOn(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "guest:", err)
+		os.Exit(1)
+	}
+}
+
+func choose(names []string) ([]guest, error) {
+	if len(names) == 0 {
+		return guests, nil
+	}
+	var chosen []guest
+	for _, name := range names {
+		i := slices.IndexFunc(guests, func(g guest) bool { return g.String() == name })
+		if i < 0 {
+			return nil, fmt.Errorf("no guest %q; there are %v", name, guests)
+		}
+		chosen = append(chosen, guests[i])
+	}
+	return chosen, nil
+}
+
+// testAll runs the guests side by side, and prints each one's console when it ends.
+func testAll(chosen []guest, o options) error {
+	errs := make([]error, len(chosen))
+	var wg sync.WaitGroup
+	for i, g := range chosen {
+		wg.Go(func() {
+			start := time.Now()
+			console, err := g.test(o)
+			verdict := "ok  "
+			if err != nil {
+				verdict, errs[i] = "FAIL", fmt.Errorf("%s: %w", g, err)
+			}
+			fmt.Printf("=== %s\n%s%s\t%s\t%.3fs\n", g, console, verdict, g, time.Since(start).Seconds())
+		})
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}
