@@ -44,6 +44,19 @@ func (f Func) IsAssembly() bool {
 	return f.flags()>>8&flagAsm != 0
 }
 
+// HasLines reports whether f is Go's own. The C functions that Go's linker
+// lists have no lines.
+func (f Func) HasLines() bool { return f.field(funcLines) != 0 }
+
+// CodeEnd returns where the padding after f starts.
+func (f Func) CodeEnd() uint64 {
+	end := f.Entry
+	for r := range f.steps(f.field(funcFiles)) {
+		end = r.End
+	}
+	return min(end, f.End)
+}
+
 func (f Func) field(offset uint64) uint32 { return uint32At(f.record, offset) }
 
 func (f Func) id() uint8 { return uint8(f.flags()) }
@@ -89,7 +102,7 @@ func (f Func) steps(offset uint32) iter.Seq2[Range, int] {
 
 func (f Func) valueAt(offset uint32, addr uint64) int {
 	for r, value := range f.steps(offset) {
-		if addr < r.End {
+		if addr >= r.Start && addr < r.End {
 			return value
 		}
 	}

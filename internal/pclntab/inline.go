@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"math"
+	"slices"
 )
 
 // Inlined is a copy of a function inside another.
@@ -14,6 +15,15 @@ type Inlined struct {
 	Ranges []Range
 	// Mark is an instruction of the caller, on the line of the call.
 	Mark uint64
+	// Own is its first instruction that is not from a further inlined call, or 0.
+	Own uint64
+	// Line is where the function is declared, or 0 before Go 1.20.
+	Line int
+}
+
+// Holds reports whether addr is in the copy's code.
+func (c *Inlined) Holds(addr uint64) bool {
+	return slices.ContainsFunc(c.Ranges, func(r Range) bool { return r.Start <= addr && addr < r.End })
 }
 
 // Names yields the name of every function, those that were only ever inlined
@@ -74,7 +84,7 @@ func (f Func) inlined(wanted func(name uint32) bool) []Inlined {
 	var copies []Inlined
 	place, parents := map[int]int{}, map[int]int{}
 	for r, index := range f.steps(f.inlineIndexes()) {
-		for index >= 0 {
+		for innermost := true; index >= 0; innermost = false {
 			name, mark, ok := f.call(tree, index)
 			if !ok {
 				break
@@ -84,11 +94,14 @@ func (f Func) inlined(wanted func(name uint32) bool) []Inlined {
 				parents[index] = min(f.valueAt(f.inlineIndexes(), mark), index-1)
 				if wanted(name) {
 					place[index] = len(copies)
-					copies = append(copies, Inlined{Name: string(textAt(f.table.names, name)), Host: f, Mark: mark})
+					copies = append(copies, Inlined{Name: string(textAt(f.table.names, name)), Host: f, Mark: mark, Line: f.startLine(tree, index)})
 				}
 			}
 			if i, ok := place[index]; ok {
 				copies[i].Ranges = extend(copies[i].Ranges, r)
+				if innermost && copies[i].Own == 0 {
+					copies[i].Own = r.Start
+				}
 			}
 			index = parents[index]
 		}
@@ -136,4 +149,11 @@ func (f Func) call(tree []byte, index int) (name uint32, mark uint64, ok bool) {
 	}
 	fields := tree[index*size+nameAt:]
 	return order.Uint32(fields), f.Entry + uint64(order.Uint32(fields[4:])), true
+}
+
+func (f Func) startLine(tree []byte, index int) int {
+	if f.table.old {
+		return 0
+	}
+	return int(uint32At(tree, uint64(16*index+12)))
 }

@@ -1,0 +1,43 @@
+package compile
+
+import (
+	"debug/elf"
+
+	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/fetch"
+	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/probespec"
+)
+
+// advance moves entry sites, and the entries that return sites pair with, to
+// instructions that cost less to probe. sites are t's, finished.
+func (c *compilation) advance(t *target, sites []probe.Site) {
+	if c.Exact || c.spec.Point.Kind != probespec.AtEntry {
+		return
+	}
+	for first, end := 0, 0; first < len(sites); first = end {
+		s := &t.sites[first]
+		for end < len(sites) && t.sites[end].body == s.body {
+			end++
+		}
+		if s.at.Kind == fetch.Inside || s.at.Kind == fetch.Body || s.at.Start != nil && s.at.Start.Kind == fetch.Body {
+			continue
+		}
+		if f, err := c.decode(s.body.entry); err == nil {
+			c.text().Advance(f, sites[first:end])
+		}
+	}
+}
+
+func (b *Binary) newText() *arch.Text {
+	var segments []arch.Code
+	for _, p := range b.elf.ELF.Progs {
+		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 {
+			segments = append(segments, arch.Code{Addr: p.Vaddr, Bytes: b.elf.Data(p.Vaddr, p.Filesz)})
+		}
+	}
+	return b.arch.NewText(segments, func(addr uint64) (uint64, bool) {
+		code, ok := b.codeAt(addr)
+		return code.Addr, ok
+	})
+}

@@ -1,0 +1,170 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/goprobe/goprobe/internal/fetch"
+	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/probespec"
+)
+
+// DefaultMaxProbes is the most sites that one spec may have, unless Options
+// say otherwise.
+const DefaultMaxProbes = 4096
+
+// Options change where a spec's probes go. The zero value is the default.
+type Options struct {
+	// Exact keeps entry probes from moving to a cheaper instruction.
+	Exact bool
+	// NoInlines leaves out inlined copies.
+	NoInlines bool
+	// MaxProbes limits the sites of one spec. Zero means DefaultMaxProbes.
+	MaxProbes int
+}
+
+// compilation is one spec being compiled.
+type compilation struct {
+	*Binary
+	Options
+	spec *probespec.Spec
+	// wantsValues is set if anything is read at the sites, and wantsFrame if
+	// that is best done after the prologue.
+	wantsValues, wantsFrame bool
+	// glob is set once the point is known to be one. A function that cannot be
+	// probed is then left out with a note, and failures says why.
+	glob     bool
+	failures []failure
+}
+
+type failure struct {
+	title string
+	err   error
+}
+
+// Compile returns the probe that a spec means, or one for each function that
+// its glob matches. What is wrong with the spec is a *probespec.Error.
+func (b *Binary) Compile(spec *probespec.Spec, o Options) ([]probe.Probe, error) {
+	c := &compilation{Binary: b, Options: o, spec: spec, wantsValues: len(spec.Args) > 0}
+	targets, err := c.targets()
+	if err != nil {
+		return nil, err
+	}
+	var probes []probe.Probe
+	names := eventNames{}
+	for _, t := range targets {
+		p, err := c.probe(t)
+		if err != nil {
+			c.failures = append(c.failures, failure{t.title, err})
+			continue
+		}
+		p.Event = names.claim(p.Event)
+		p.Spec = c.narrowed(t, p.Event)
+		probes = append(probes, p)
+	}
+	if len(probes) == 0 {
+		return nil, c.failures[0].err
+	}
+	probes[0].Notes = append(probes[0].Notes, c.failureNotes()...)
+	return probes, nil
+}
+
+// Sites returns the places that a spec's point means, before any move for
+// speed, and where variables are best read.
+func (b *Binary) Sites(spec *probespec.Spec, o Options) ([]fetch.Site, error) {
+	c := &compilation{Binary: b, Options: o, spec: spec, wantsValues: true, wantsFrame: true}
+	targets, err := c.targets()
+	var sites []fetch.Site
+	for _, t := range targets {
+		sites = append(sites, t.places()...)
+	}
+	return sites, err
+}
+
+func (t *target) places() []fetch.Site {
+	places := make([]fetch.Site, len(t.sites))
+	for i := range t.sites {
+		places[i] = t.sites[i].at
+	}
+	return places
+}
+
+// targets returns at least one target, each with sites that the kernel takes.
+func (c *compilation) targets() ([]*target, error) {
+	targets, err := c.resolve()
+	if err != nil {
+		return nil, err
+	}
+	sites := 0
+	targets = keep(targets, func(t *target) bool {
+		err := c.vet(t)
+		if err != nil {
+			c.failures = append(c.failures, failure{t.title, err})
+		}
+		sites += len(t.sites)
+		return err == nil
+	})
+	if len(targets) == 0 {
+		return nil, c.failures[0].err
+	}
+	return targets, c.checkCount(sites)
+}
+
+func (c *compilation) checkCount(sites int) error {
+	limit := cmp.Or(c.MaxProbes, DefaultMaxProbes)
+	if sites <= limit {
+		return nil
+	}
+	return c.spec.Errorf(c.spec.Point.Span, "%s has %d sites, past the limit of %d", &c.spec.Point, sites, limit).
+		Hint("narrow it, leave out inlined copies with --no-inlines, or raise the limit with --max-probes")
+}
+
+func (c *compilation) probe(t *target) (probe.Probe, error) {
+	args, notes, err := c.values.Args(c.spec, t.places())
+	if err != nil {
+		return probe.Probe{}, err
+	}
+	p := probe.Probe{
+		Group:  cmp.Or(c.spec.Group.Text, defaultGroup(c.info.Path)),
+		Event:  cmp.Or(c.spec.Event.Text, defaultEvent(t.title, &c.spec.Point)),
+		Binary: c.info,
+		Return: c.spec.Point.Return,
+		Notes:  slices.Concat(t.notes, notes),
+	}
+	for i := range t.sites {
+		t.sites[i].Args = args[i]
+		p.Sites = append(p.Sites, t.sites[i].Site)
+	}
+	c.advance(t, p.Sites)
+	return p, nil
+}
+
+// narrowed returns a spec that compiles to t's probe alone.
+func (c *compilation) narrowed(t *target, event string) string {
+	spec := *c.spec
+	if c.glob {
+		spec.Point = t.point
+		if spec.Event.Text != "" {
+			spec.Event.Text = event
+		}
+	}
+	return spec.String()
+}
+
+// failureNotes reports the matches of a glob that were left out.
+func (c *compilation) failureNotes() []string {
+	const most = 5
+	var notes, rest []string
+	for i, f := range c.failures {
+		if i >= most {
+			rest = append(rest, f.title)
+			continue
+		}
+		notes = append(notes, fmt.Sprintf("%s is left out: %v", f.title, f.err))
+	}
+	if len(rest) > 0 {
+		notes = append(notes, "also left out: "+some(rest))
+	}
+	return notes
+}

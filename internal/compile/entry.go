@@ -1,0 +1,101 @@
+package compile
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/debuginfo"
+	"github.com/goprobe/goprobe/internal/fetch"
+)
+
+// addEntries gives t one site for each way in which a call of f can begin.
+func (c *compilation) addEntries(t *target, heads []*body) {
+	var loops []string
+	for _, h := range heads {
+		s := c.entrySite(h)
+		if c.reentered(h, s.Addr) {
+			loops = append(loops, hex(s.Addr))
+		}
+		t.sites = append(t.sites, s)
+	}
+	if len(loops) > 0 {
+		t.notef("%s jumps back to its first instruction (%s), in a loop or a call of itself, so one call can give several hits", t.title, some(loops))
+	}
+}
+
+func (c *compilation) entrySite(h *body) site {
+	switch {
+	case h.goCopy != nil:
+		return c.newSite(h, fetch.Inside, c.goCopyEntry(h), c.inlinedAt(h))
+	case h.inlined:
+		return c.newSite(h, fetch.Inside, h.entry, c.inlinedAt(h))
+	case h.name.language == debuginfo.Go:
+		code, _ := c.codeAt(h.entry)
+		if addr := c.arch.GoEntry(code); addr > h.entry {
+			return c.newSite(h, fetch.Entry, addr, "after the stack check, which runs again when the stack grows")
+		}
+	case h.dwarf != nil && c.wantsFrame:
+		// A loop at the top of the body would give a hit for each turn.
+		if addr := h.dwarf.BodyStart(); addr != h.entry && !c.reentered(h, addr) {
+			return c.newSite(h, fetch.Body, addr, "after the prologue, which stores the parameters")
+		}
+	}
+	return c.newSite(h, fetch.Entry, h.entry, "the function's first instruction")
+}
+
+// reentered reports whether a body's own code jumps to addr, its entry.
+func (b *Binary) reentered(h *body, addr uint64) bool {
+	return slices.ContainsFunc(b.branches(h), func(br arch.Branch) bool {
+		return br.Target == addr && !br.Call && (!h.inlined || br.Addr >= addr)
+	})
+}
+
+// goCopyEntry returns where an inlined Go call is counted. The compiler leaves
+// a no-op at the call unless it can use another instruction of that line. Only
+// the no-op is sure to run once per call, since the copy's first instruction
+// may be in a branch or a loop; but the parameters are better known there.
+func (b *Binary) goCopyEntry(h *body) uint64 {
+	mark := h.goCopy.Mark
+	if !b.arch.IsNop(b.instructionAt(mark)) {
+		return h.entry
+	}
+	f, err := b.decode(h.goFunc.Entry)
+	if err != nil || mark > h.entry || slices.ContainsFunc(f.Branches(), func(br arch.Branch) bool {
+		return br.Addr >= mark && br.Addr < h.entry || br.Target > mark && br.Target <= h.entry
+	}) {
+		return mark
+	}
+	return h.entry
+}
+
+// inlinedAt says where an inlined copy is.
+func (b *Binary) inlinedAt(h *body) string {
+	if h.goCopy != nil {
+		file, line := h.goFunc.Position(h.goCopy.Mark)
+		return fmt.Sprintf("inlined in %s at %s:%d", h.goFunc.Name(), path.Base(file), line)
+	}
+	call := h.dwarf.CallSite()
+	return fmt.Sprintf("inlined in %s at %s:%d", h.dwarf.Outermost().Name, path.Base(call.File), call.Line)
+}
+
+// noteInlined reports the inlined copies that a probe leaves out.
+func (b *Binary) noteInlined(t *target, heads []*body, why string) {
+	var places []string
+	for _, h := range heads {
+		if h.inlined {
+			places = append(places, b.inlinedAt(h))
+		}
+	}
+	if len(places) > 0 {
+		t.notef("%s %s of %s: %s", why, count(len(places), "inlined copy", "inlined copies"), t.title, some(places))
+	}
+}
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}

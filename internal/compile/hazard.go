@@ -1,0 +1,100 @@
+package compile
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/debuginfo"
+	"github.com/goprobe/goprobe/internal/pclntab"
+)
+
+// returnAddressReaders are the C library's functions that keep their return
+// address, or find their caller by it, without their leading underscores.
+var returnAddressReaders = []string{
+	"setjmp", "sigsetjmp", "getcontext", "swapcontext", "vfork", "libc_vfork",
+	"dlopen", "dlmopen", "dlsym", "dlvsym", "backtrace", "mcount", "fentry__",
+}
+
+func readsReturnAddress(h *body) bool {
+	name := strings.TrimLeft(h.name.linked, "_")
+	return slices.Contains(returnAddressReaders, name) || strings.HasPrefix(name, "x86.get_pc_thunk") || strings.HasPrefix(name, "Unwind_")
+}
+
+// uretprobeHazard says how a uretprobe could harm the program, or returns "".
+// It replaces the return address, and whatever reads that meets a trampoline.
+func (b *Binary) uretprobeHazard(h *body) string {
+	switch {
+	case h.name.language == debuginfo.Go:
+		return "a uretprobe crashes a Go program when its stack grows"
+	case h.name.language == debuginfo.CPlusPlus:
+		return "a uretprobe aborts the program when an exception passes through"
+	case h.name.language == debuginfo.Rust:
+		return "a uretprobe aborts the program when a panic passes through"
+	case readsReturnAddress(h):
+		return "the function uses its return address, which a uretprobe replaces"
+	case b.unwinds():
+		return "the file has C++, Rust or Go code, and a uretprobe aborts a program that unwinds through it"
+	default:
+		return ""
+	}
+}
+
+// findUnwinders reports whether the file has code that throws or catches.
+func (b *Binary) findUnwinders() bool {
+	comment, _ := b.elf.SectionData(".comment")
+	if pclntab.IsGo(b.elf) || bytes.Contains(comment, []byte("rustc")) {
+		return true
+	}
+	return slices.ContainsFunc(b.elf.Search(func(name []byte) bool {
+		return bytes.HasPrefix(name, []byte("_Z")) || bytes.HasPrefix(name, []byte("__gxx_personality")) ||
+			bytes.HasPrefix(name, []byte("__cxa_throw")) || bytes.HasPrefix(name, []byte("rust_eh_personality"))
+	}), func(s elfsym.Symbol) bool { return !strings.HasPrefix(s.Name, "_ZGV") }) // libm's vector functions
+}
+
+// mayUnwind reports whether an exception or a panic could leave a body. None
+// can if all that it calls, however indirectly, is in sight: throwing takes a
+// call through the PLT or a pointer, or to the unwinder.
+func (b *Binary) mayUnwind(h *body) bool {
+	const mostFunctions = 64
+	if h.name.language == debuginfo.Go || readsReturnAddress(h) {
+		return true
+	}
+	for queue, done := []uint64{h.entry}, 0; done < len(queue); done++ {
+		symbol, named := b.elf.SymbolAt(queue[done])
+		f, err := b.decode(queue[done])
+		if !named || symbol.Addr != queue[done] || err != nil || len(queue) > mostFunctions || readsReturnAddress(b.symbolBody(symbol)) {
+			return true
+		}
+		callees, known := calleesOf(f)
+		if !known {
+			return true
+		}
+		for _, callee := range callees {
+			if !slices.Contains(queue, callee) {
+				queue = append(queue, callee)
+			}
+		}
+	}
+	return false
+}
+
+func calleesOf(f *arch.Func) (callees []uint64, known bool) {
+	for _, br := range f.Branches() {
+		if br.Call && br.Indirect {
+			return nil, false
+		} else if br.Call {
+			callees = append(callees, br.Target)
+		}
+	}
+	for _, exit := range f.Exits() {
+		if exit.Kind == arch.IndirectTailCall {
+			return nil, false
+		} else if exit.Kind == arch.TailCall {
+			callees = append(callees, exit.Target)
+		}
+	}
+	return callees, true
+}

@@ -1,0 +1,186 @@
+package compile
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/probespec"
+)
+
+// missing explains why a name found no function.
+func (c *compilation) missing(gaps []string) error {
+	point := &c.spec.Point
+	word := point.Name.Text
+	if err := c.notAFunction(); err != nil {
+		return err
+	}
+	var err *probespec.Error
+	switch {
+	case c.glob && !strings.Contains(word, "("):
+		err = c.spec.Errorf(point.Name.Span, "%s has no function that matches %q", c.Name(), word)
+	case point.Kind == probespec.AtLine || point.Kind == probespec.AtPattern:
+		err = c.spec.Errorf(point.Name.Span, "%s has no function or source file %q", c.Name(), word)
+		if !c.hasLines() {
+			err.Hint("it has no line information: build it with -g, or give its debug file's folder with --debug-dir")
+		}
+	default:
+		err = c.spec.Errorf(point.Name.Span, "%s has no function %q", c.Name(), word)
+	}
+	if near := c.near(word); len(near) > 0 {
+		err.Hint("did you mean %s?", strings.Join(near, " or "))
+	}
+	for _, gap := range gaps {
+		err.Hint("%s", gap)
+	}
+	if _, notGo := c.goTable(); notGo != nil && c.elf.Stripped() {
+		err.Hint("it is stripped, so only exported functions have names: install its debug symbols, use --debug-dir, or probe an address")
+	} else if len(err.Hints) == 0 {
+		err.Hint("goprobe funcs %s lists what can be probed", c.Name())
+	}
+	return err
+}
+
+// notAFunction explains a symbol that exists but cannot be probed here.
+func (c *compilation) notAFunction() error {
+	name := c.spec.Point.Name
+	for _, s := range elfsym.Select(c.elf.Lookup(name.Text), "") {
+		switch {
+		case s.Kind == elfsym.Object || s.Kind == elfsym.TLS:
+			what := map[elfsym.Kind]string{elfsym.Object: "a data symbol", elfsym.TLS: "a thread-local variable"}[s.Kind]
+			return c.spec.Errorf(name.Span, "%q is %s, not a function", name.Text, what).
+				Hint("probe a function and read it there, as in: main @%s", name)
+		case s.Undefined:
+			err := c.spec.Errorf(name.Span, "%s does not define %q: it calls it in a shared library", c.Name(), name.Text)
+			if strings.HasPrefix(s.Version, "GLIBC_") {
+				return err.Hint("give that library as the binary, such as libc")
+			}
+			return err.Hint("give that library as the binary; ldd %s lists them", c.Name())
+		}
+	}
+	return nil
+}
+
+// near returns the functions or files that a word may have been meant for:
+// other overloads, longer paths, and misspellings.
+func (c *compilation) near(word string) []string {
+	const most = 4
+	var near []string
+	q := nameQuery(word)
+	for _, n := range c.allNames(q.mayMatch) {
+		if plain := n.plain(); q.needle != "" && lastWord(plain) == q.needle {
+			if strings.Contains(word, "(") && n.params != "" {
+				plain = n.String()
+			}
+			near = append(near, plain)
+		}
+	}
+	if slices.Sort(near); len(near) == 0 {
+		near = c.misspelt(word)
+	}
+	near = slices.Compact(near)
+	near = near[:min(len(near), most)]
+	for i := range near {
+		near[i] = spell(near[i]).String()
+	}
+	return near
+}
+
+func (c *compilation) misspelt(word string) []string {
+	paths := map[string]string{}
+	for _, n := range c.allNames(func([]byte) bool { return true }) {
+		plain := n.plain()
+		paths[plain] = plain
+		if last := lastWord(plain); paths[last] == "" {
+			paths[last] = plain
+		}
+	}
+	if kind := c.spec.Point.Kind; kind == probespec.AtLine || kind == probespec.AtPattern {
+		for _, file := range c.sourceFiles() {
+			paths[path.Base(file)] = path.Base(file)
+		}
+	}
+	candidates := make([]string, 0, len(paths))
+	for candidate := range paths {
+		candidates = append(candidates, candidate)
+	}
+	near := text.Suggest(word, candidates)
+	for i := range near {
+		near[i] = paths[near[i]]
+	}
+	return near
+}
+
+func lastWord(path string) string { return path[strings.LastIndexAny(path, ".:")+1:] }
+
+// allNames returns the names of the functions whose symbols pass a test.
+func (b *Binary) allNames(test func(symbol []byte) bool) []name {
+	var names []name
+	if table, err := b.goTable(); err == nil {
+		for symbol := range table.Names() {
+			if test(symbol) {
+				names = append(names, goName(string(symbol)))
+			}
+		}
+	}
+	for _, s := range b.elf.Search(test) {
+		if (s.Kind == elfsym.Func || s.Kind == elfsym.IFunc) && !s.Undefined && b.goFuncAt(s.Addr) == nil {
+			names = append(names, symbolName(s.Name))
+		}
+	}
+	return names
+}
+
+// ambiguous lists the functions that one name could mean.
+func (c *compilation) ambiguous(found []*function) error {
+	point := &c.spec.Point
+	err := c.spec.Errorf(point.Name.Span, "%s has %d functions called %q", c.Name(), len(found), point.Name.Text)
+	for _, f := range found[:min(len(found), maxCandidates)] {
+		own := f.point()
+		if at := f.bodies[0].declared(); at.File != "" {
+			err.Hint("%s  (%s:%d)", &own, at.File, at.Line)
+		} else {
+			err.Hint("%s", &own)
+		}
+	}
+	if len(found) > maxCandidates {
+		err.Hint("goprobe funcs %s '*%s' lists them all", c.Name(), point.Name.Text)
+	}
+	return err
+}
+
+// wrongQualifier explains that a function has no such version or file.
+func (c *compilation) wrongQualifier(bodies []*body) error {
+	point := &c.spec.Point
+	var choices []string
+	for _, b := range bodies {
+		if b.symbol.Version != "" {
+			choices = append(choices, b.symbol.Qualified())
+		} else if files := b.files(); len(files) > 0 {
+			choices = append(choices, fmt.Sprintf("%s@%s", spell(b.title), path.Base(files[0])))
+		}
+	}
+	err := c.spec.Errorf(point.Span, "%s has no %s in that source file or version", c.Name(), bodies[0].title)
+	if slices.Sort(choices); len(choices) == 0 {
+		return err.Hint("without debug information only the files of static functions are known; write just %s", spell(bodies[0].title))
+	}
+	return err.Hint("it has %s", some(slices.Compact(choices)))
+}
+
+// onlyInlined refuses a point that needs a function with a frame of its own.
+func (c *compilation) onlyInlined(f *function, copies []*body) error {
+	point := &c.spec.Point
+	err := c.spec.Errorf(point.Span, "%s exists only as %s, such as the one %s",
+		f.title, count(len(copies), "inlined copy", "inlined copies"), c.inlinedAt(copies[0]))
+	switch {
+	case point.Return:
+		return err.Hint("an inlined copy has no return: probe a line of it, or the return of its caller")
+	case point.Kind == probespec.AtOffset:
+		return err.Hint("an offset needs a symbol to count from: probe a line of it instead")
+	default:
+		return err.Hint("leave out --no-inlines")
+	}
+}

@@ -1,0 +1,240 @@
+package compile
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/debuginfo"
+	"github.com/goprobe/goprobe/internal/pclntab"
+)
+
+// search gathers the bodies that answer a query best, from the Go function
+// table, the symbol tables and DWARF.
+type search struct {
+	*Binary
+	query  *query
+	best   rank
+	bodies []*body
+	// gaps say what the search could not see.
+	gaps []string
+}
+
+// search returns every body that a query means, in order of address.
+func (b *Binary) search(q *query) (bodies []*body, gaps []string) {
+	s := &search{Binary: b, query: q}
+	s.goFunctions()
+	// Go's table is complete for Go, and its DWARF is slow to inflate.
+	if s.best < whole || q.glob != nil {
+		s.symbols()
+		if s.hasCDebugInfo() {
+			s.debugInfo()
+		}
+	}
+	slices.SortStableFunc(s.bodies, func(x, y *body) int { return cmp.Compare(x.entry, y.entry) })
+	return s.bodies, s.gaps
+}
+
+// offer keeps a body if its name matches at least as well as any so far.
+func (s *search) offer(b *body) bool {
+	r, title := s.query.match(b.name)
+	return s.keep(b, r, title)
+}
+
+func (s *search) keep(b *body, r rank, title string) bool {
+	if r == noMatch || r < s.best || !s.elf.IsCode(b.entry) {
+		return false
+	}
+	if r > s.best {
+		s.best, s.bodies = r, nil
+	}
+	b.title = title
+	s.bodies = append(s.bodies, b)
+	return true
+}
+
+func (s *search) goFunctions() {
+	table, err := s.goTable()
+	if err != nil {
+		if !errors.Is(err, pclntab.ErrNone) {
+			s.gaps = append(s.gaps, err.Error())
+		}
+		return
+	}
+	matches := func(symbol []byte) bool {
+		if !s.query.mayMatch(symbol) {
+			return false
+		}
+		r, _ := s.query.match(goName(string(symbol)))
+		return r != noMatch
+	}
+	for i := range table.Len() {
+		if f := table.Func(i); matches(f.Name()) && f.HasLines() {
+			s.offer(s.goBody(f))
+		}
+	}
+	copies, ok := table.InlinedCopies(matches)
+	if !ok {
+		s.gaps = append(s.gaps, "the table of inlined Go calls was not found, so no inlined copy is covered")
+	}
+	for _, c := range copies {
+		s.offer(goCopyBody(c))
+	}
+}
+
+func goCopyBody(c pclntab.Inlined) *body {
+	return &body{name: goName(c.Name), entry: c.Ranges[0].Start, inlined: true, goFunc: &c.Host, goCopy: &c}
+}
+
+func (b *Binary) goBody(f pclntab.Func) *body {
+	return &body{name: goName(string(f.Name())), entry: f.Entry, goFunc: &f}
+}
+
+// symbolBody returns the body that a function symbol names.
+func (b *Binary) symbolBody(symbol elfsym.Symbol) *body {
+	found := &body{name: symbolName(symbol.Name), entry: symbol.Addr}
+	if f := b.goFuncAt(symbol.Addr); f != nil && f.Entry == symbol.Addr {
+		found = b.goBody(*f)
+	} else if pclntab.IsGo(b.elf) && strings.Contains(found.name.linked, ".") {
+		found.name = goName(symbol.Name) // from before Go 1.18
+	}
+	found.symbol = symbol
+	return found
+}
+
+func (s *search) symbols() {
+	_, _ = s.debugFile() // for its symbols; debugInfo reports a failure
+	for _, symbol := range s.elf.Search(s.query.mayMatch) {
+		// A label is hand-written code that lacks .type, or just a mark.
+		isFunc := symbol.Kind == elfsym.Func || symbol.Kind == elfsym.IFunc
+		if symbol.Undefined || !isFunc && (symbol.Kind != elfsym.Label || symbol.Name != s.query.text) {
+			continue
+		}
+		b := s.symbolBody(symbol)
+		switch {
+		case symbol.Name == s.query.text && symbol.Name != b.name.linked: // f.part.0 or f.abi0, by its full name
+			s.keep(b, whole, symbol.Name)
+		case b.goFunc == nil && !b.name.isCold():
+			s.offer(b)
+		}
+	}
+}
+
+// hasCDebugInfo reports whether DWARF may know functions that Go's table does not.
+func (s *search) hasCDebugInfo() bool {
+	if _, err := s.goTable(); err != nil {
+		return true
+	}
+	isGoName := strings.Contains(s.query.text, ".")
+	return !isGoName && s.elf.ELF.Section(".eh_frame") != nil
+}
+
+func (s *search) debugInfo() {
+	data, err := s.dwarf()
+	if err == nil {
+		err = s.addDebugInfo(data)
+		s.gaps = append(s.gaps, data.Gaps()...)
+	}
+	if err != nil && !errors.Is(err, debuginfo.ErrNoDWARF) {
+		s.gaps = append(s.gaps, "no inlined copy is covered, for want of debug information: "+err.Error())
+	}
+}
+
+func (s *search) addDebugInfo(data *debuginfo.Data) error {
+	functions, err := s.candidates(data)
+	if err != nil {
+		return err
+	}
+	atEntry := map[uint64][]*body{}
+	for _, b := range s.bodies {
+		atEntry[b.entry] = append(atEntry[b.entry], b)
+	}
+	for _, f := range functions {
+		if f.Language != debuginfo.Go {
+			s.addFunction(f, atEntry[f.Entry])
+		}
+	}
+	for _, b := range slices.Clone(s.bodies) {
+		if b.dwarf == nil && b.goFunc == nil && b.symbol.Kind != elfsym.IFunc {
+			if err := s.addAlias(data, b); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *search) candidates(data *debuginfo.Data) ([]*debuginfo.Function, error) {
+	if s.query.glob == nil {
+		return data.Functions(s.query.leaf())
+	}
+	return data.MatchFunctions(func(name string) bool {
+		// DWARF has {impl#0} where a Rust symbol has the type and the trait.
+		return strings.Contains(name, s.query.needle) || strings.Contains(name, "{impl#")
+	})
+}
+
+// addFunction attaches f to the symbols at its entry, or else offers it alone.
+func (s *search) addFunction(f *debuginfo.Function, symbols []*body) {
+	n, attached := dwarfName(f), false
+	for _, b := range symbols {
+		if !f.Inlined() && b.dwarf == nil && b.name.plain() == n.plain() {
+			b.dwarf, attached = f, true
+		}
+	}
+	if !attached {
+		s.offer(s.dwarfBody(f, n))
+	}
+}
+
+func (b *Binary) dwarfBody(f *debuginfo.Function, n name) *body {
+	found := &body{name: n, entry: f.Entry, inlined: f.Inlined(), dwarf: f}
+	if f.Inlined() {
+		return found
+	}
+	if symbol, ok := b.elf.SymbolAt(f.Entry); ok && symbol.Addr == f.Entry {
+		found.symbol = symbol
+		found.name.suffix = symbolName(symbol.Name).suffix
+	}
+	return found
+}
+
+// addAlias describes a symbol that DWARF knows by another name, as it knows
+// malloc by __libc_malloc, and adds that function's other copies.
+func (s *search) addAlias(data *debuginfo.Data, alias *body) error {
+	f, err := data.FunctionAt(alias.entry)
+	if err != nil || f == nil || f.Outermost().Entry != alias.entry {
+		return err
+	}
+	alias.dwarf = f.Outermost()
+	if alias.name.suffix != "" && alias.title == alias.symbol.Name || alias.dwarf.Language == debuginfo.Assembly {
+		return nil
+	}
+	copies, err := alias.dwarf.Copies()
+	for _, c := range copies {
+		if c.Inlined() || c.Entry != alias.entry {
+			s.keep(s.dwarfBody(c, alias.name), s.best, alias.title)
+		}
+	}
+	return err
+}
+
+// describe finds the DWARF of a Go body, which the search left alone.
+func (b *Binary) describe(found *body, addr uint64) {
+	if found.dwarf != nil || found.goFunc == nil {
+		return
+	}
+	data, err := b.dwarf()
+	if err != nil {
+		return
+	}
+	f, _ := data.FunctionAt(addr)
+	for ; f != nil; f = f.Caller {
+		if f.Inlined() == found.inlined && goName(f.Name).plain() == found.name.plain() {
+			found.dwarf = f
+			return
+		}
+	}
+}

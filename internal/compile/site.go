@@ -1,0 +1,131 @@
+package compile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/goprobe/goprobe/internal/debuginfo"
+	"github.com/goprobe/goprobe/internal/fetch"
+	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/probespec"
+)
+
+// site is a probe.Site in the making, with what fetch needs to know of it.
+type site struct {
+	probe.Site
+	at   fetch.Site
+	body *body
+}
+
+// target is one event in the making.
+type target struct {
+	// title names the event, and point means it alone.
+	title string
+	point probespec.Point
+	sites []site
+	notes []string
+}
+
+func (t *target) notef(format string, args ...any) {
+	t.notes = append(t.notes, fmt.Sprintf(format, args...))
+}
+
+func hex(n uint64) string { return fmt.Sprintf("%#x", n) }
+
+func (b *Binary) place(addr uint64) probe.Place {
+	offset, _ := b.elf.Offset(addr)
+	return probe.Place{Offset: offset, Addr: addr}
+}
+
+// newSite starts a site at addr in a body.
+func (c *compilation) newSite(in *body, kind fetch.Kind, addr uint64, why string) site {
+	if c.wantsValues && in.inlined {
+		c.describe(in, in.entry)
+	}
+	s := site{body: in, at: fetch.Site{
+		Kind: kind, Place: c.place(addr), Func: in.dwarf,
+		Symbol: in.symbol.Name, Language: in.name.language, StackABI: c.usesStackABI(in),
+	}}
+	s.Place, s.Func, s.Placement = s.at.Place, in.name.path, why
+	s.setPosition(in.declared())
+	return s
+}
+
+func (s *site) setPosition(p debuginfo.Position) { s.File, s.Line = p.File, p.Line }
+
+// usesStackABI reports whether a body is Go code that follows ABI0.
+func (b *Binary) usesStackABI(in *body) bool {
+	if in.goFunc == nil || in.inlined || !in.goFunc.IsAssembly() && !in.goFunc.IsWrapper() {
+		return false
+	}
+	if symbol, ok := b.elf.SymbolAt(in.entry); ok && strings.HasSuffix(symbol.Name, ".abi0") {
+		return true
+	} else if ok && !b.elf.Stripped() {
+		// Only the runtime's own assembly can ask for registers.
+		return in.goFunc.IsAssembly() && !isGoInternal(in.name.path)
+	}
+	return in.goFunc.IsAssembly()
+}
+
+func isGoInternal(path string) bool {
+	return strings.HasPrefix(path, "runtime") || strings.HasPrefix(path, "internal/") || strings.HasPrefix(path, "reflect.")
+}
+
+// positionAt returns the source line of an instruction, if that is known.
+func (b *Binary) positionAt(addr uint64) debuginfo.Position {
+	if f := b.goFuncAt(addr); f != nil {
+		file, line := f.Position(addr)
+		return debuginfo.Position{File: file, Line: line}
+	}
+	if data, err := b.dwarf(); err == nil {
+		position, _ := data.PositionAt(addr)
+		return position
+	}
+	return debuginfo.Position{}
+}
+
+// vet drops, and reports, the sites that the kernel would refuse: those on an
+// instruction that it cannot step, and a second one at an address.
+func (c *compilation) vet(t *target) error {
+	var refusal error
+	var refused, shared []string
+	seen := map[uint64]bool{}
+	t.sites = slices.DeleteFunc(t.sites, func(s site) bool {
+		if seen[s.Addr] {
+			if s.body.inlined && c.spec.Point.Kind == probespec.AtEntry {
+				shared = append(shared, hex(s.Addr))
+			}
+			return true
+		}
+		seen[s.Addr] = true
+		err := c.arch.CheckProbe(c.instructionAt(s.Addr), s.Addr)
+		if !c.elf.IsCode(s.Addr) {
+			err = fmt.Errorf("%#x is not in the file's code", s.Addr)
+		}
+		if err != nil {
+			refusal, refused = err, append(refused, hex(s.Addr))
+		}
+		return err != nil
+	})
+	if len(t.sites) == 0 {
+		return c.spec.Errorf(c.spec.Point.Span, "cannot probe %s: %v", t.title, refusal).
+			Hint("choose a later instruction, with FUNC+OFFSET")
+	}
+	if refusal != nil {
+		t.notef("%s is not covered at %s: %v", t.title, some(refused), refusal)
+	}
+	if len(shared) > 0 {
+		t.notef("several inlined calls of %s start at one instruction, and give one hit between them: %s", t.title, some(shared))
+	}
+	return nil
+}
+
+// some lists the first few items.
+func some(items []string) string {
+	const most = 6
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
