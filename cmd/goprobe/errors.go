@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -48,7 +49,7 @@ func report(cmd *cobra.Command, err error) int {
 	for _, line := range lines[1:] {
 		cmd.PrintErrln("  " + text.Escape(line))
 	}
-	if _, ok := errors.AsType[usageError](err); ok {
+	if _, ok := errors.AsType[usageError](err); ok || errors.Is(err, path.ErrBadPattern) {
 		cmd.PrintErrf("  see '%s --help'\n", cmd.CommandPath())
 		return statusUsage
 	}

@@ -90,13 +90,10 @@ func Match(patterns []string) ([]Event, error) {
 	return events, nil
 }
 
-// ErrBadPattern is wrapped by the error for a glob that is not well formed.
-var ErrBadPattern = path.ErrBadPattern
-
 func checkPatterns(patterns []string) error {
 	for _, pattern := range patterns {
 		if _, err := path.Match(pattern, ""); err != nil {
-			return fmt.Errorf("%w %q", ErrBadPattern, pattern)
+			return fmt.Errorf("%w %q", err, pattern)
 		}
 	}
 	return nil

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goprobe/goprobe/internal/definition"
+	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/registry"
+)
+
+func init() { verbs = append(verbs, newAddCommand) }
+
+type addFlags struct {
+	specFlags
+	dryRun, force, json bool
+}
+
+func newAddCommand() *cobra.Command {
+	var f addFlags
+	cmd := &cobra.Command{
+		Use:   "add [flags] BINARY SPEC",
+		Short: "Define events in the kernel's uprobe_events",
+		Long: `Add defines events that goprobe trace, perf and ftrace can all use, and prints
+their names. It defines all of them or none. Adding the same thing again changes
+nothing.
+
+A SPEC is [[GROUP:]EVENT=]POINT [[NAME=]VALUE[:TYPE]]...
+Put it in single quotes if it holds $, ->, * or brackets.`,
+		Example: `  goprobe add ./app main var=@counter
+  goprobe add ./app -e 'parse text' -e 'parse%return $retval'
+  goprobe add -n libc 'malloc size=$arg1:u64'
+  goprobe add ./app 'handle req->path' | goprobe trace - -- ./app`,
+		RunE: f.run,
+	}
+	f.register(cmd)
+	cmd.Flags().BoolVarP(&f.dryRun, "dry-run", "n", false, "print the uprobe_events lines and touch nothing")
+	cmd.Flags().BoolVarP(&f.force, "force", "f", false, "replace an event of the same name")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print each event as list --json does")
+	return cmd
+}
+
+func (f *addFlags) run(cmd *cobra.Command, args []string) error {
+	binary, probes, err := f.compile(cmd, args)
+	if err != nil {
+		return err
+	}
+	defer binary.Close()
+	events, err := f.events(cmd, binary.File(), probes)
+	if err != nil {
+		return err
+	}
+	if !f.dryRun {
+		if err := registry.Add(events, f.force); err != nil {
+			return err
+		}
+	}
+	switch {
+	case f.json:
+		return printEventsJSON(cmd.OutOrStdout(), events)
+	case f.dryRun:
+		return printDefinitions(cmd, events)
+	default:
+		return printEach(cmd.OutOrStdout(), events, func(e registry.Event) string { return e.Probe.Name() })
+	}
+}
+
+// events gives compiled probes their definitions, which reach file for as long
+// as it is open, and prints what tracefs loses of them.
+func (f *specFlags) events(cmd *cobra.Command, file *os.File, probes []probe.Probe) ([]registry.Event, error) {
+	var events []registry.Event
+	var notes []string
+	for _, p := range probes {
+		encoded, err := definition.FromProbe(&p)
+		if err != nil {
+			return nil, f.origins[p.Name()].locate(err)
+		}
+		notes = append(notes, encoded.Notes...)
+		events = append(events, registry.Event{Probe: p, Definitions: registry.ForFile(encoded.Definitions, p.Binary.Path, file)})
+	}
+	printNotes(cmd, notes)
+	return events, nil
+}
+
+func printDefinitions(cmd *cobra.Command, events []registry.Event) error {
+	if written, path := events[0].Definitions[0].Path, events[0].Probe.Binary.Path; written != path {
+		notef(cmd, "note: uprobe_events cannot name %s, so %s stands for a descriptor that is open on it", path, written)
+	}
+	var lines []string
+	for _, e := range events {
+		for _, d := range e.Definitions {
+			lines = append(lines, d.String())
+		}
+	}
+	return printEach(cmd.OutOrStdout(), lines, func(line string) string { return line })
+}
+
+// printEach prints a line for each item.
+func printEach[T any](w io.Writer, items []T, line func(T) string) error {
+	out := bufio.NewWriter(w)
+	for _, item := range items {
+		fmt.Fprintln(out, line(item))
+	}
+	return out.Flush()
+}

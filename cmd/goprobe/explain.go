@@ -1,0 +1,174 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/definition"
+	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/text"
+)
+
+func init() { verbs = append(verbs, newExplainCommand) }
+
+func newExplainCommand() *cobra.Command {
+	var f specFlags
+	cmd := &cobra.Command{
+		Use:   "explain [flags] BINARY SPEC",
+		Short: "Show how a spec compiles, with the arithmetic",
+		Long: `Explain shows where each probe goes and why, how each value is read there, and
+what goprobe add would write to uprobe_events. It needs no privilege.`,
+		Example: `  goprobe explain ./app main var=@counter
+  goprobe explain ./app 'handle%return req->path $latency'`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			binary, probes, err := f.compile(cmd, args)
+			if err != nil {
+				return err
+			}
+			defer binary.Close()
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			for i := range probes {
+				explainer{out, binary.ELF()}.probe(&probes[i])
+			}
+			return errors.Join(err, out.Flush())
+		},
+	}
+	f.register(cmd)
+	return cmd
+}
+
+// explainer prints probes as an indented outline.
+type explainer struct {
+	w   io.Writer
+	elf *elfsym.File
+}
+
+func (x explainer) linef(depth int, format string, args ...any) {
+	fmt.Fprintln(x.w, strings.Repeat("  ", depth)+text.Escape(fmt.Sprintf(format, args...)))
+}
+
+func (x explainer) probe(p *probe.Probe) {
+	x.linef(0, "%s", p.Name())
+	x.linef(1, "spec: %s", p.Spec)
+	x.linef(1, "binary: %s (%s)", p.Binary.Path, p.Binary.Arch)
+	for i := range p.Sites {
+		site := &p.Sites[i]
+		where := cmp.Or(site.Func, "no function")
+		if site.File != "" {
+			where += fmt.Sprintf(" %s:%d", site.File, site.Line)
+		}
+		x.linef(1, "site %d of %d: %s", i+1, len(p.Sites), where)
+		x.site(site)
+	}
+	event, err := definition.FromProbe(p)
+	if err != nil {
+		x.linef(1, "uprobe_events: none, so this is for trace and stat only")
+		x.linef(2, "%v", err)
+		return
+	}
+	x.linef(1, "uprobe_events:")
+	for _, d := range event.Definitions {
+		x.linef(2, "%s", d)
+	}
+	for _, note := range event.Notes {
+		x.linef(2, "%s", note)
+	}
+}
+
+func (x explainer) site(site *probe.Site) {
+	x.linef(2, "address %#x%s, file offset %#x", site.Addr, x.symbol(site.Addr), site.Offset)
+	if site.Placement != "" {
+		x.linef(2, "placement: %s", site.Placement)
+	}
+	if site.Uretprobe {
+		x.linef(2, "fires by a uretprobe, when the call returns")
+	}
+	if site.Semaphore != 0 {
+		x.linef(2, "the kernel counts it in the semaphore at file offset %#x", site.Semaphore)
+	}
+	if call := site.Call; call != nil {
+		x.linef(2, "values from entry, if any, are read at %#x%s", call.Entry.Addr, x.symbol(call.Entry.Addr))
+	}
+	for i := range site.Args {
+		arg := &site.Args[i]
+		label := arg.Name
+		if arg.Source != "" && arg.Source != arg.Name {
+			label += " = " + arg.Source
+		}
+		if arg.AtEntry {
+			label += ", read at entry"
+		}
+		x.value(2, label, &arg.Value, site.Place)
+	}
+}
+
+// symbol returns " (name+offset)" for an address, or nothing.
+func (x explainer) symbol(addr uint64) string {
+	sym, ok := x.elf.SymbolAt(addr)
+	switch {
+	case !ok:
+		return ""
+	case addr == sym.Addr:
+		return " (" + sym.Name + ")"
+	default:
+		return fmt.Sprintf(" (%s+%#x)", sym.Name, addr-sym.Addr)
+	}
+}
+
+func (x explainer) value(depth int, label string, v *probe.Value, site probe.Place) {
+	const mostElements = 2
+	x.linef(depth, "%s: %s", label, howRead(v))
+	x.arithmetic(depth+1, v.X, site)
+	x.arithmetic(depth+1, v.Len, site)
+	for i := range v.Fields {
+		if v.Kind == probe.List && i == mostElements {
+			x.linef(depth+1, "and %d more", len(v.Fields)-i)
+			break
+		}
+		x.value(depth+1, cmp.Or(v.Fields[i].Name, "["+strconv.Itoa(i)+"]"), &v.Fields[i].Value, site)
+	}
+}
+
+func howRead(v *probe.Value) string {
+	typ := specType(v)
+	if v.TypeName != "" && v.TypeName != typ {
+		typ += " (" + v.TypeName + ")"
+	}
+	switch {
+	case v.Kind == probe.Unavailable:
+		return "unavailable: " + v.Text
+	case v.Kind == probe.Label:
+		return "the constant " + strconv.Quote(v.Text)
+	case v.Kind == probe.Choice:
+		return fmt.Sprintf("%s, a case chosen by %s", typ, v.X)
+	case v.Kind == probe.String:
+		return fmt.Sprintf("%s at %s, of length %s", typ, v.X, v.Len)
+	case v.Kind == probe.CString:
+		return fmt.Sprintf("%s at %s", typ, v.X)
+	case v.Len != nil:
+		return fmt.Sprintf("%s, of length %s", typ, v.Len)
+	case v.X != nil:
+		return fmt.Sprintf("%s from %s", typ, v.X)
+	default:
+		return typ
+	}
+}
+
+// arithmetic shows how each link-time address in e is reached from the probe.
+func (x explainer) arithmetic(depth int, e *probe.Expr, site probe.Place) {
+	e.Walk(func(e *probe.Expr) bool {
+		if e.Op == probe.OpAddr {
+			x.linef(depth, "@+%#x = address %#x%s - probe address %#x + probe file offset %#x",
+				definition.FileOffset(site, e.N), e.N, x.symbol(uint64(e.N)), site.Addr, site.Offset)
+		}
+		return true
+	})
+}
