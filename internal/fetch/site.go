@@ -63,6 +63,9 @@ type Site struct {
 	// Start is the Entry or Body site of the same call, for a Return or
 	// Uretprobe. It is at the place of probe.Call.Entry.
 	Start *Site
+	// Globbed marks a function that a glob matched. A value that it has but
+	// that cannot be read is then marked, so that the other matches still work.
+	Globbed bool
 }
 
 func (s *Site) isReturn() bool { return s.Kind == Return || s.Kind == Uretprobe }

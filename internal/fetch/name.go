@@ -1,0 +1,123 @@
+package fetch
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/goprobe/goprobe/probespec"
+)
+
+// names gives each value a name of its own: the one in the spec, or else its
+// last identifier, its whole path where those clash, or its position.
+func (r *request) names(items []item) ([]string, error) {
+	names := make([]string, len(items))
+	taken := map[string]bool{}
+	wanted := map[string]int{}
+	for i, it := range items {
+		if names[i] = it.Name.Text; names[i] == "" {
+			wanted[shortName(it.Value)]++
+		} else if taken[names[i]] {
+			return nil, r.errorf(it.Name.Span, "two values are called %q", names[i]).Hint("give one of them another name")
+		}
+		taken[names[i]] = true
+	}
+	claim := func(i int, name string) {
+		names[i] = name
+		for n := 2; taken[names[i]]; n++ {
+			names[i] = name + "_" + strconv.Itoa(n)
+		}
+		taken[names[i]] = true
+	}
+	for i, it := range items {
+		if name := shortName(it.Value); names[i] == "" && name != "" {
+			if wanted[name] > 1 || taken[name] {
+				name = identifier(pathWords(it.Value))
+			}
+			claim(i, name)
+		}
+	}
+	// Positions go last, so that $arg2 keeps its name beside a second value.
+	for i := range items {
+		if names[i] == "" {
+			claim(i, "arg"+strconv.Itoa(i+1))
+		}
+	}
+	return names, nil
+}
+
+// shortName returns the last identifier in v, or "" if it has none.
+func shortName(v probespec.Value) string {
+	for ; v != nil; v = operand(v) {
+		words := ownWords(v)
+		for i := len(words) - 1; i >= 0; i-- {
+			if !isDigits(words[i]) {
+				return identifier(words[i : i+1])
+			}
+		}
+	}
+	return ""
+}
+
+// ownWords returns the identifiers that v adds to its operand's.
+func ownWords(v probespec.Value) []string {
+	split := func(name probespec.Name) []string {
+		return strings.FieldsFunc(name.Text, func(r rune) bool { return strings.ContainsRune(".:/", r) })
+	}
+	switch v := v.(type) {
+	case *probespec.Variable:
+		return split(v.Name)
+	case *probespec.Symbol:
+		return split(v.Name)
+	case *probespec.Member:
+		return split(v.Name)
+	case *probespec.Builtin:
+		return []string{strings.TrimPrefix(v.String(), "$")}
+	case *probespec.Delta:
+		return []string{v.Counter}
+	default:
+		return nil
+	}
+}
+
+// pathWords returns all that tells v from a value with the same short name.
+func pathWords(v probespec.Value) []string {
+	if v == nil {
+		return nil
+	}
+	words := append(pathWords(operand(v)), ownWords(v)...)
+	offset := func(n int64) string { return strings.Replace(strconv.FormatInt(n, 10), "-", "m", 1) }
+	switch v := v.(type) {
+	case *probespec.Variable:
+		return append(words, v.File.Text)
+	case *probespec.Symbol:
+		if words = append(words, v.File.Text); v.HasOffset {
+			return append(words, offset(v.Offset))
+		}
+	case *probespec.Index:
+		return append(words, offset(v.N))
+	case *probespec.Memory:
+		return append(words, offset(v.Offset))
+	case *probespec.Deref:
+		return append([]string{"deref"}, words...)
+	case *probespec.AddressOf:
+		return append([]string{"addr"}, words...)
+	case *probespec.Entry:
+		return append([]string{"entry"}, words...)
+	}
+	return words
+}
+
+// identifier joins words into a name that the kernel and filters accept.
+func identifier(words []string) string {
+	var parts []string
+	for _, word := range words {
+		parts = append(parts, strings.FieldsFunc(word, func(r rune) bool {
+			return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
+		})...)
+	}
+	name := strings.Join(parts, "_")
+	if name != "" && isDigits(name[:1]) {
+		return "_" + name
+	}
+	return name
+}
