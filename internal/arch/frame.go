@@ -140,3 +140,19 @@ func (w *frameWalk) visit(i int, state frame) {
 		w.now = append(w.now, arrival{i + 1, state})
 	}
 }
+
+// PrologueDepth returns how far the stack pointer at addr is below its value at
+// the start of code, if no branch or call comes before addr.
+func (a *Arch) PrologueDepth(code Code, addr uint64) (int64, bool) {
+	state := frame{sp: depth{kind: depthExact}}
+	for in, err := range a.instructions(code) {
+		if err == nil && in.addr == addr {
+			return state.sp.bytes, state.sp.kind == depthExact
+		}
+		if err != nil || in.flow != flowNext {
+			break
+		}
+		state = a.set.adjust(&in, state)
+	}
+	return 0, false
+}

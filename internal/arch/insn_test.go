@@ -1,0 +1,94 @@
+package arch
+
+import (
+	"encoding/hex"
+	"strings"
+	"testing"
+
+	"github.com/go-delve/delve/pkg/dwarf/regnum"
+
+	"github.com/goprobe/goprobe/internal/probe"
+)
+
+func TestCheckProbe(t *testing.T) {
+	for _, tt := range []struct {
+		arch   *Arch
+		code   string
+		offset uint64
+		want   string
+	}{
+		{amd64, "f30f1efa 55", 4, ""},
+		{amd64, "f30f1efa 55", 1, "nearest start at +0x0 and +0x4"},
+		{amd64, "62e17520da5701 c3", 7, ""}, // vpminub, with EVEX
+		{amd64, "06 c3", 1, "cannot decode"},
+		{amd64, "48b80102", 0, "cannot decode"},
+		{amd64, "c3", 1, "outside"},
+		{amd64, "f0ff07", 0, "prefix"},
+		{amd64, "3effe0", 0, "prefix"},
+		{amd64, "cc", 0, "refuses that opcode"},
+		{amd64, "c5f96ec6", 0, "refuses that opcode"}, // vmovd
+		{amd64, "c5fd740f", 0, "for a branch"},        // vpcmpeqb
+		{amd64, "c5f877", 0, "for a branch"},          // vzeroupper
+		{amd64, "4190", 0, "for a nop"},
+		{amd64, "660f6ec6", 0, ""},
+		{i386, "40 c3", 1, ""},
+		{arm64, "3f2303d5 c0035fd6", 0, ""}, // paciasp
+		{arm64, "3f2303d5 c0035fd6", 4, ""},
+		{arm64, "3f2303d5 c0035fd6", 2, "inside an instruction"},
+		{arm64, "ff0b5fd6", 0, "authenticates"}, // retaa
+		{arm64, "bf2303d5", 0, "hint"},          // autiasp
+		{arm64, "010000d4", 0, "system call"},
+		{arm64, "017c5f88 21040011 017c0288 c0035fd6", 4, "exclusive"},
+		{arm64, "017c5f88 21040011 017c0288 c0035fd6", 12, ""},
+		{arm64, "40000058 c0035fd6 c0035fd6 00000000", 0, "literal"},
+		{arm64, "40000058 c0035fd6 c0035fd6 00000000", 8, "constant"},
+	} {
+		bytes, err := hex.DecodeString(strings.ReplaceAll(tt.code, " ", ""))
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = tt.arch.CheckProbe(Code{Addr: 0x1000, Bytes: bytes}, 0x1000+tt.offset)
+		if (err == nil) != (tt.want == "") || err != nil && !strings.Contains(err.Error(), tt.want) {
+			t.Errorf("%s %s at +%d: got %v, want %q", tt.arch.Name, tt.code, tt.offset, err, tt.want)
+		}
+	}
+}
+
+func TestDWARFNumbersAgreeWithDelve(t *testing.T) {
+	for a, nameOf := range map[*Arch]func(uint64) string{amd64: regnum.AMD64ToName, i386: regnum.I386ToName, arm64: regnum.ARM64ToName} {
+		for number := range uint64(len(a.dwarf)) {
+			got, _ := a.DWARFRegister(number)
+			want, _ := a.Register(strings.ToLower(nameOf(number)))
+			if _, inPtRegs := a.RegOffset(got); got != want.Name || !inPtRegs {
+				t.Errorf("%s register %d is %q, want %q", a.Name, number, got, want.Name)
+			}
+		}
+	}
+}
+
+// FuzzDecode checks that no bytes make the analysis panic or hang.
+func FuzzDecode(f *testing.F) {
+	f.Add([]byte("\xf3\x0f\x1e\xfa\x48\x83\xec\x08\x74\x02\xff\xe0\xc3"))
+	f.Add([]byte("\x66\x66\x66\x66\x66\x66\x66\x66\x66\x66\x66\x66\x66\x66\x66\x62"))
+	f.Add([]byte("\xfd\x7b\xbf\xa9\x00\x00\x1f\xd6"))
+	f.Fuzz(func(t *testing.T, bytes []byte) {
+		code := Code{Addr: 0x1000, Bytes: bytes}
+		for _, a := range []*Arch{amd64, i386, arm64} {
+			_ = a.CheckProbe(code, a.GoEntry(code))
+			fn, err := a.Decode(code)
+			if err != nil {
+				continue
+			}
+			sites := []probe.Site{{Place: probe.Place{Addr: code.Addr}}}
+			a.NewText([]Code{code}, func(uint64) (uint64, bool) { return 0, false }).Advance(fn, sites)
+			if err := a.CheckProbe(code, sites[0].Addr); err != nil && sites[0].Addr != code.Addr {
+				t.Errorf("moved to a bad place: %v", err)
+			}
+			for _, exit := range fn.Exits() {
+				if !code.contains(exit.Addr) {
+					t.Errorf("an exit at %#x", exit.Addr)
+				}
+			}
+		}
+	})
+}

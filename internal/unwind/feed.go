@@ -1,0 +1,142 @@
+package unwind
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/goprobe/goprobe/perfarray"
+)
+
+const (
+	ringSize = 256 << 10
+	// maxRecord is the size of a mapping's record with the longest path.
+	maxRecord = unix.PathMax + 128
+)
+
+// record is a change to a process's address space.
+type record struct {
+	kind        uint32
+	time        uint64
+	pid, parent int
+	mapping     *mapping
+}
+
+// feed is the kernel's reports of mappings, forks, execs and exits, from a dummy
+// perf event on each CPU.
+type feed struct {
+	// polled has the descriptor that stops wait, and then each ring's.
+	polled []unix.PollFd
+	rings  []*perfarray.Ring
+}
+
+func openFeed() (*feed, error) {
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return nil, err
+	}
+	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	f := &feed{polled: []unix.PollFd{{Fd: int32(stop), Events: unix.POLLIN}}}
+	for cpu := range cpus {
+		if err := f.add(cpu); err != nil && !errors.Is(err, unix.ENODEV) { // which is an offline CPU
+			return nil, errors.Join(fmt.Errorf("follow the mappings of processes, for stacks: %w", err), f.close())
+		}
+	}
+	return f, nil
+}
+
+func (f *feed) add(cpu int) error {
+	attr := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY,
+		Sample_type: unix.PERF_SAMPLE_TIME, Clockid: unix.CLOCK_MONOTONIC,
+		Bits: unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask |
+			unix.PerfBitSampleIDAll | unix.PerfBitUseClockID | unix.PerfBitWatermark,
+		Wakeup: 1, // a file may be within reach only for a moment
+	}
+	attr.Size = uint32(unsafe.Sizeof(attr))
+	fd, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	f.polled = append(f.polled, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
+	ring, err := perfarray.MapRing(fd, ringSize)
+	if err == nil {
+		f.rings = append(f.rings, ring)
+	}
+	return err
+}
+
+// wait blocks until there may be records. It returns false after stop.
+func (f *feed) wait() bool {
+	_, err := unix.Poll(f.polled, -1)
+	return errors.Is(err, unix.EINTR) || err == nil && f.polled[0].Revents == 0
+}
+
+func (f *feed) stop() {
+	_, _ = unix.Write(int(f.polled[0].Fd), binary.NativeEndian.AppendUint64(nil, 1)) // one write cannot overflow it
+}
+
+func (f *feed) close() error {
+	var errs []error
+	for _, ring := range f.rings {
+		errs = append(errs, ring.Close())
+	}
+	for _, p := range f.polled {
+		errs = append(errs, unix.Close(int(p.Fd)))
+	}
+	return errors.Join(errs...)
+}
+
+// read returns the waiting records in time order. If a ring was full, lostAfter
+// is the time from which some may be missing. The kernel's own notice of that
+// would come only with the next record.
+func (f *feed) read() (records []record, lostAfter uint64) {
+	for _, ring := range f.rings {
+		used, last := 0, uint64(0)
+		ring.Drain(func(kind uint32, misc uint16, body []byte) {
+			used += 8 + len(body)
+			last = binary.NativeEndian.Uint64(body[len(body)-8:])
+			if r, ok := parseRecord(kind, misc, body, last); ok {
+				records = append(records, r)
+			}
+		})
+		if used > ringSize-maxRecord && (lostAfter == 0 || last < lostAfter) {
+			lostAfter = last
+		}
+	}
+	slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.time, b.time) })
+	return records, lostAfter
+}
+
+// parseRecord follows perf_event_open(2). It drops what concerns only a thread,
+// or a process outside this pid namespace.
+func parseRecord(kind uint32, misc uint16, body []byte, time uint64) (record, bool) {
+	u32 := func(at int) uint32 { return binary.NativeEndian.Uint32(body[at:]) }
+	u64 := func(at int) uint64 { return binary.NativeEndian.Uint64(body[at:]) }
+	r := record{kind: kind, time: time, pid: int(int32(u32(0)))}
+	switch kind {
+	case unix.PERF_RECORD_MMAP2:
+		r.mapping = &mapping{
+			start: u64(8), end: u64(8) + u64(16), offset: u64(24),
+			id:   fileID{device: unix.Mkdev(u32(32), u32(36)), inode: u64(40)},
+			path: unix.ByteSliceToString(body[64:]), time: time, seen: time,
+		}
+		return r, r.pid > 0
+	case unix.PERF_RECORD_FORK, unix.PERF_RECORD_EXIT:
+		r.parent = int(u32(4))
+		return r, r.pid > 0 && u32(0) == u32(8)
+	case unix.PERF_RECORD_COMM:
+		return r, r.pid > 0 && misc&unix.PERF_RECORD_MISC_COMM_EXEC != 0
+	default:
+		return r, false
+	}
+}
