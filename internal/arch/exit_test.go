@@ -32,7 +32,7 @@ F int switch_then_pointer(int n, int (*f)(int)) { other(n); CASES(other(n)) retu
 F int computed(unsigned char *op) {
 	static void *labels[] = {&&add, &&end};
 	goto *labels[*op++];
-add:	other(1); goto *labels[*op++];
+add:	rand(); goto *labels[*op++];
 end:	return v;
 }
 F int dynamic(int n) { return fill(alloca(n)) + 1; }
@@ -122,6 +122,9 @@ func TestGoStackCheck(t *testing.T) {
 				morestack[code.Addr] = morestack[code.Addr] || strings.HasPrefix(name, "runtime.morestack")
 			}
 			for name, code := range p.funcs {
+				if strings.HasPrefix(name, "go:") {
+					continue // the linker's markers
+				}
 				f := p.decode(t, a, name)
 				grows := slices.ContainsFunc(f.Branches(), func(b Branch) bool { return b.Call && morestack[b.Target] })
 				entry := a.GoEntry(code)

@@ -17,11 +17,17 @@ const maxFiles = 512
 // fileID is a file as the kernel names it in a mapping.
 type fileID struct{ device, inode uint64 }
 
+// fileKey has the path too, since btrfs subvolumes share inode numbers.
+type fileKey struct {
+	id   fileID
+	path string
+}
+
 // file is an open file that some process executes.
 type file struct {
 	handle *os.File
 	stat   unix.Stat_t
-	id     fileID
+	key    fileKey
 	closed bool
 }
 
@@ -49,8 +55,8 @@ func (f *file) is(id fileID) bool {
 
 // files opens what processes map, once for each file.
 type files struct {
-	byID map[fileID]*file
-	all  []*file
+	byKey map[fileKey]*file
+	all   []*file
 }
 
 // open returns the file of a mapping, or nil. pids are the process and its
@@ -59,7 +65,7 @@ func (s *files) open(m *mapping, pids []int) *file {
 	if !isFile(m.path) {
 		return nil
 	}
-	if f := s.byID[m.id]; f != nil && f.predates(m.seen) && !f.changed() {
+	if f := s.byKey[fileKey{m.id, m.path}]; f != nil && f.predates(m.seen) && !f.changed() {
 		return f
 	}
 	// The very file that is mapped needs no check of its age.
@@ -80,16 +86,16 @@ func (s *files) try(m *mapping, root, path string, checkAge bool) *file {
 	if err != nil {
 		return nil
 	}
-	f := &file{handle: handle, id: m.id}
+	f := &file{handle: handle, key: fileKey{m.id, m.path}}
 	if unix.Fstat(int(handle.Fd()), &f.stat) != nil || !f.is(m.id) || checkAge && !f.predates(m.seen) {
 		_ = handle.Close()
 		return nil
 	}
-	if held := s.byID[m.id]; held != nil && !held.changed() {
+	if held := s.byKey[fileKey{m.id, m.path}]; held != nil && !held.changed() {
 		_ = handle.Close()
 		return held
 	}
-	s.byID[m.id], s.all = f, append(s.all, f)
+	s.byKey[fileKey{m.id, m.path}], s.all = f, append(s.all, f)
 	return f
 }
 
@@ -97,8 +103,8 @@ func (s *files) try(m *mapping, root, path string, checkAge bool) *file {
 func (s *files) trim(limit int) {
 	for ; len(s.all) > limit; s.all = s.all[1:] {
 		f := s.all[0]
-		if s.byID[f.id] == f {
-			delete(s.byID, f.id)
+		if s.byKey[f.key] == f {
+			delete(s.byKey, f.key)
 		}
 		_ = f.handle.Close() // it was only read
 		f.closed = true

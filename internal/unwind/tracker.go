@@ -11,7 +11,7 @@ import (
 )
 
 // maxExited is how many processes are remembered after their exit.
-const maxExited = 1 << 14
+const maxExited = 1 << 13
 
 // tracker knows what each process had mapped at any recent time.
 type tracker struct {
@@ -37,7 +37,7 @@ func newTracker(o Options) (*tracker, error) {
 	}
 	t := &tracker{
 		feed: feed, probed: map[uint64]bool{}, processes: map[int]*process{},
-		files: files{byID: map[fileID]*file{}},
+		files: files{byKey: map[fileKey]*file{}},
 	}
 	for _, p := range o.Probes {
 		t.probed[p.Binary.Identity.Inode] = true
@@ -99,7 +99,7 @@ func (t *tracker) openIfWanted(p *process, added ...*mapping) {
 	if !p.wanted && slices.ContainsFunc(added, func(m *mapping) bool { return m.id.inode != 0 && t.probed[m.id.inode] }) {
 		p.wanted, added = true, p.at(math.MaxUint64-1)
 	}
-	if p.wanted {
+	if p.wanted && len(t.files.all) < maxFiles {
 		for _, m := range added {
 			t.openLocked(m, p)
 		}
@@ -176,6 +176,7 @@ func (t *tracker) mappings(pid int, time uint64) []*mapping {
 	p.wanted = true
 	if origin := p.origin(time); origin != nil && !origin.scanned {
 		t.scan(origin.pid)
+		p.until = 0
 	}
 	return p.at(time)
 }
