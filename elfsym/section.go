@@ -46,7 +46,7 @@ func (f *File) SectionData(name string) ([]byte, error) {
 // Contents is SectionData for a section whose name need not be unique.
 func (f *File) Contents(s *elf.Section) ([]byte, error) {
 	read, _ := f.sections.LoadOrStore(s, sync.OnceValues(func() ([]byte, error) { return f.inflate(s) }))
-	return read.(func() ([]byte, error))() //nolint:forcetypeassert // the only type stored
+	return read.(func() ([]byte, error))()
 }
 
 // SectionReader streams the size bytes of a section, so that a caller who
