@@ -30,7 +30,7 @@ __asm__(".symver f_old, f@V1; .symver f_new, f@@V2");
 
 func buildLibrary(t testing.TB, flags string) string {
 	dir := testenv.Dir(t, map[string]string{"lib.c": library, "versions": "V1 { f; }; V2 { f; } V1;"})
-	testenv.Run(t, dir, "gcc", strings.Fields("-O1 -g -shared -fPIC -Wl,--version-script=versions -o lib.so lib.c "+flags)...)
+	testenv.Run(t, dir, "gcc", strings.Fields("-O1 -g -idirafter /usr/include/x86_64-linux-gnu -shared -fPIC -Wl,--version-script=versions -o lib.so lib.c "+flags)...)
 	return filepath.Join(dir, "lib.so")
 }
 

@@ -46,7 +46,7 @@ type failure struct {
 // Compile returns the probe that a spec means, or one for each function that
 // its glob matches. What is wrong with the spec is a *probespec.Error.
 func (b *Binary) Compile(spec *probespec.Spec, o Options) ([]probe.Probe, error) {
-	c := &compilation{Binary: b, Options: o, spec: spec, wantsValues: len(spec.Args) > 0}
+	c := &compilation{Binary: b, Options: o, spec: spec, wantsValues: len(spec.Args) > 0, wantsFrame: fetch.WantsFrame(spec)}
 	targets, err := c.targets()
 	if err != nil {
 		return nil, err

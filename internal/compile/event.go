@@ -8,10 +8,8 @@ import (
 	"strings"
 
 	"github.com/goprobe/goprobe/probespec"
+	"github.com/goprobe/goprobe/tracefs"
 )
-
-// maxName is the longest group or event name that the kernel takes.
-const maxName = 63
 
 var (
 	notWord = regexp.MustCompile(`_*[^A-Za-z0-9_]+`)
@@ -61,12 +59,12 @@ func kernelName(title string) string {
 // fit shortens a name until it fits with its suffix. It keeps the end, which
 // says most, and stays distinct by a digest of the whole.
 func fit(name, suffix string) string {
-	if len(name)+len(suffix) <= maxName {
+	if len(name)+len(suffix) <= tracefs.MaxName {
 		return name + suffix
 	}
 	const head = 16
 	suffix = "_" + digest(name) + suffix
-	return name[:head] + "_" + name[len(name)-(maxName-len(suffix)-head-1):] + suffix
+	return name[:head] + "_" + name[len(name)-(tracefs.MaxName-len(suffix)-head-1):] + suffix
 }
 
 func digest(text string) string {

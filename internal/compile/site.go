@@ -45,7 +45,7 @@ func (c *compilation) newSite(in *body, kind fetch.Kind, addr uint64, why string
 	}
 	s := site{body: in, at: fetch.Site{
 		Kind: kind, Place: c.place(addr), Func: in.dwarf,
-		Symbol: in.symbol.Name, Language: in.name.language, StackABI: c.usesStackABI(in),
+		Symbol: in.symbol.Name, Language: in.name.language, StackABI: c.usesStackABI(in), Globbed: c.glob,
 	}}
 	s.Place, s.Func, s.Placement = s.at.Place, in.name.path, why
 	s.setPosition(in.declared())
@@ -56,6 +56,9 @@ func (s *site) setPosition(p debuginfo.Position) { s.File, s.Line = p.File, p.Li
 
 // usesStackABI reports whether a body is Go code that follows ABI0.
 func (b *Binary) usesStackABI(in *body) bool {
+	if in.goFunc == nil && in.name.language == debuginfo.Go && !in.inlined {
+		return !b.hasGoRegisterABI() || strings.HasSuffix(in.symbol.Name, ".abi0")
+	}
 	if in.goFunc == nil || in.inlined || !in.goFunc.IsAssembly() && !in.goFunc.IsWrapper() {
 		return false
 	}
@@ -67,6 +70,10 @@ func (b *Binary) usesStackABI(in *body) bool {
 	}
 	return in.goFunc.IsAssembly()
 }
+
+// hasGoRegisterABI tells Go 1.17, whose function table is too old to read, from
+// the releases before it.
+func (b *Binary) hasGoRegisterABI() bool { return len(b.elf.Lookup("runtime.goexit.abi0")) > 0 }
 
 func isGoInternal(path string) bool {
 	return strings.HasPrefix(path, "runtime") || strings.HasPrefix(path, "internal/") || strings.HasPrefix(path, "reflect.")
