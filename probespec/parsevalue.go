@@ -69,11 +69,8 @@ func dottedName(v Value) *Name {
 func (s *scanner) primary() Value {
 	start := s.pos
 	switch {
-	case s.atWordEnd() || s.at(":") && !s.at("::") || s.at(")") || s.at("->") || s.at("[") || s.at(".") && !s.at(".."):
-		err := s.expected("a value")
-		if !s.inFilter {
-			err.Hint("if a $retval or $arg1 was here, the shell swallowed it: put the spec in single quotes")
-		}
+	case s.atMissingValue():
+		s.expected("a value").Hint("if a word with a $ was here, the shell swallowed it: use single quotes")
 		return &Variable{}
 	case s.at("(") && !s.at(anonymous):
 		return s.parenthesised()
@@ -95,6 +92,18 @@ func (s *scanner) primary() Value {
 	}
 	name, file := s.nameAndFile("a value")
 	return &Variable{s.from(start), name, file}
+}
+
+// atMissingValue reports whether the cursor is at something that follows a value.
+func (s *scanner) atMissingValue() bool {
+	if s.atWordEnd() || s.at("->") {
+		return true
+	}
+	followers := ":.)["
+	if s.inFilter {
+		followers += "<>=!~"
+	}
+	return strings.Contains(followers, s.rest()[:1]) && !s.at("::") && !s.at("..")
 }
 
 func (s *scanner) nameAndFile(what string) (name, file Name) {

@@ -19,7 +19,8 @@ func Quote(name string) string {
 
 // QuoteValue is Quote for the name of a variable or a data symbol.
 func QuoteValue(name string) string {
-	if v, ok := newScanner(name, "name").value().(*Variable); ok && isBare(v.Name, name) {
+	s := newScanner(name, "name")
+	if v, ok := s.value().(*Variable); ok && s.err == nil && isBare(v.Name, name) {
 		return name
 	}
 	return strconv.Quote(name)

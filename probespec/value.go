@@ -160,7 +160,7 @@ func (v *Member) String() string {
 	switch {
 	case v.Arrow:
 		return operand(v.X) + "->" + v.Name.String()
-	case endsInFile(v.X):
+	case swallowsDot(v.X):
 		return "(" + v.X.String() + ")." + v.Name.String()
 	default:
 		return operand(v.X) + "." + v.Name.String()
@@ -181,13 +181,13 @@ func fileSuffix(file Name) string {
 	return "@" + file.String()
 }
 
-// endsInFile reports whether a dot after v would be taken into a file name.
-func endsInFile(v Value) bool {
+// swallowsDot reports whether a dot after v would be taken into a file name or an offset.
+func swallowsDot(v Value) bool {
 	switch v := v.(type) {
 	case *Variable:
 		return v.File.Text != ""
 	case *Symbol:
-		return v.File.Text != ""
+		return v.File.Text != "" || v.HasOffset
 	default:
 		return false
 	}
