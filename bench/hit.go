@@ -1,0 +1,108 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/link"
+
+	"github.com/goprobe/goprobe/internal/testenv"
+	"github.com/goprobe/goprobe/tracefs"
+)
+
+const hitCalls = 50_000
+
+// loop is a function that a fixture calls again and again, with two values in registers.
+type loop struct {
+	program, function string
+	a, b              string
+}
+
+func (b *bench) cLoop(function string) loop {
+	return loop{b.build("loop.c", "gcc", "-O2", "-fcf-protection", "-pthread"), function, "di", "si"}
+}
+
+// values is in the syntax that goprobe and perf probe share.
+func (l loop) values() string { return fmt.Sprintf(" a=%%%s:s64 b=%%%s:s64", l.a, l.b) }
+
+func (l loop) spec() string { return l.function + l.values() }
+
+// command makes calls from each of some threads, and leaves their time in the file "took".
+func (l loop) command(calls, threads int) []string {
+	return []string{l.program, l.function, strconv.Itoa(calls), strconv.Itoa(threads), "took"}
+}
+
+func (b *bench) hitGo() []row {
+	return b.hit("a Go function", loop{b.build("loop.go", "go", "build"), "main.work", "ax", "bx"}, 0.5, 0)
+}
+
+func (b *bench) hitMovable() []row {
+	return b.hit("C that starts with `endbr64`", b.cLoop("movable"), 0.5, 0)
+}
+
+func (b *bench) hitEmulated() []row {
+	return b.hit("C that starts with `push` (need not move)", b.cLoop("emulated"), 1.15, 0.75)
+}
+
+func (b *bench) hitStepped() []row {
+	return b.hit("C that starts with a store (cannot move)", b.cLoop("stepped"), 1.15, 0.75)
+}
+
+// hit measures the time that each tool adds to a call, by the program's own clock.
+func (b *bench) hit(what string, l loop, perfTarget, bpftraceTarget float64) []row {
+	command := l.command(hitCalls, 1)
+	perCall := func(run func() float64) func() float64 {
+		return func() float64 {
+			b.check(os.RemoveAll(b.path("took")))
+			run()
+			return b.number(b.read(b.path("took"))) / hitCalls
+		}
+	}
+	bare := b.timed("", command...)
+	script := fmt.Sprintf(`uprobe:%s:"%s" { printf("a=%%ld b=%%ld\n", reg("%s"), reg("%s")); }`, l.program, l.function, l.a, l.b)
+	ns := medians(b.rounds,
+		perCall(bare),
+		perCall(b.timed(fmt.Sprint(hitCalls, " hits, 0 lost"), slices.Concat([]string{b.goprobe, "trace", "-o", "hits", l.program, l.spec(), "--"}, command)...)),
+		perCall(b.perfRecord(l, hitCalls)),
+		perCall(b.timed("", "bpftrace", "-o", "hits", "-e", script, "-c", strings.Join(command, " "))),
+		perCall(b.underEmptyProgram(l, bare)))
+	added := func(i int) float64 { return ns[i] - ns[0] }
+	return []row{
+		{measure: "Time added to a hit: " + what, unit: " ns", ours: added(1), peer: "perf record", theirs: added(2), atMost: perfTarget},
+		{unit: " ns", ours: added(1), peer: "bpftrace", theirs: added(3), atMost: bpftraceTarget},
+		{unit: " ns", ours: added(1), peer: "kernel's floor", theirs: added(4)},
+	}
+}
+
+// perfRecord defines a probe with perf, and returns a trial that records it in perf.data.
+func (b *bench) perfRecord(l loop, calls int, flags ...string) func() float64 {
+	event := testenv.Group(b) + ":hit"
+	b.run(b.perf("probe", "-q", "-x", l.program, "-a", event+"="+perfName(l.function)+l.values())...)
+	return b.timed("samples)", slices.Concat(b.perf("record", "-B", "--no-bpf-event", "-e", event), flags, []string{"--"}, l.command(calls, 1))...)
+}
+
+// perfName keeps perf from taking a Go function for a file.
+func perfName(function string) string { return strings.ReplaceAll(function, ".", `\.`) }
+
+// underEmptyProgram wraps a trial in a BPF program that only returns, on the
+// instruction that goprobe chooses.
+func (b *bench) underEmptyProgram(l loop, trial func() float64) func() float64 {
+	site, err := tracefs.ParseDefinition(strings.TrimSpace(b.run(b.goprobe, "add", "-n", l.program, l.spec())))
+	b.check(err)
+	exe, err := link.OpenExecutable(l.program)
+	b.check(err)
+	prog, err := ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.Kprobe, Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}})
+	b.check(err)
+	b.Cleanup(func() { prog.Close() })
+	return func() float64 {
+		probe, err := exe.Uprobe("", prog, &link.UprobeOptions{Address: site.Offset})
+		b.check(err)
+		defer probe.Close()
+		return trial()
+	}
+}
