@@ -14,7 +14,7 @@ ln -s fd/2 /dev/stderr
 busybox --install -s /busybox
 ip link set lo up
 depmod
-modprobe -a virtio_pci virtio_console overlay
+modprobe -qa virtio_pci virtio_console overlay
 for _ in {1..300}; do
 	compgen -G '/dev/vport*p1' >/dev/null || sleep 0.1
 done
