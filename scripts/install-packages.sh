@@ -1,0 +1,31 @@
+#!/bin/bash
+# Usage: install-packages.sh demo|test|kernels|bench
+# Installs whichever Debian 12 packages a make target lacks, through sudo if need be.
+set -euo pipefail
+compilers=(gcc g++ libc6-dev binutils clang lld llvm dwz lib32gcc-12-dev lib32stdc++-12-dev libc6-dev-i386
+	gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross systemtap-sdt-dev xz-utils)
+# A Rust from rustup serves as well as Debian's.
+rustc --version >/dev/null 2>&1 || compilers+=(rustc-web)
+
+case $1 in
+demo) wanted=(gcc libc6-dev jq) ;;
+test) wanted=("${compilers[@]}" elfutils gdb git jq libc6-dbg libcap2-bin linux-perf procps python3.11-dbg rpm strace sudo) ;;
+kernels) wanted=("${compilers[@]}" cpio qemu-system-arm qemu-system-x86) ;;
+bench) wanted=(bpftrace gcc libc6-dev linux-perf python3.11-dbg) ;;
+*)
+	echo "$0: unknown set $1" >&2
+	exit 2
+	;;
+esac
+
+missing=()
+for package in "${wanted[@]}"; do
+	[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Acquire::Retries=3)
+[ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
+echo "installing ${missing[*]}" >&2
+"${apt[@]}" update
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
