@@ -54,6 +54,18 @@ func TestCheckProbe(t *testing.T) {
 	}
 }
 
+func TestSkipRefused(t *testing.T) {
+	for code, want := range map[string]uint64{
+		"\xc5\xf9\x6e\xc6\xc4\xe2\x7d\x78\xc0\x89\xf8": 9, // vmovd, vpbroadcastb, mov
+		"\xc5\xf9\x7e\xc6\xc3":                         0, // vmovd to a general register
+		"\xc5\xfe\x6f\x07\xc3":                         0, // vmovdqu from memory
+	} {
+		if got, ok := amd64.SkipRefused(Code{Bytes: []byte(code)}, 0); got != want || ok != (want > 0) {
+			t.Errorf("% x: got %d, %v, want %d", code, got, ok, want)
+		}
+	}
+}
+
 func TestDWARFNumbersAgreeWithDelve(t *testing.T) {
 	for a, nameOf := range map[*Arch]func(uint64) string{amd64: regnum.AMD64ToName, i386: regnum.I386ToName, arm64: regnum.ARM64ToName} {
 		for number := range uint64(len(a.dwarf)) {

@@ -87,6 +87,33 @@ func (x x86) refusal(insns []insn) string {
 	}
 }
 
+// SkipRefused returns the first address from addr on that can take a probe, if
+// the instructions before it cannot fault and write only vector registers.
+// Several of glibc's string functions start with one that the kernel refuses.
+func (a *Arch) SkipRefused(code Code, addr uint64) (next uint64, ok bool) {
+	x, isX86 := a.set.(x86)
+	for in, err := range a.instructions(code.from(addr)) {
+		if err != nil || !isX86 {
+			break
+		}
+		if x.refusal([]insn{in}) == "" {
+			return in.addr, true
+		}
+		if e, _ := splitX86(in.bytes, x.long); !e.onlyVectorRegisters() {
+			break
+		}
+	}
+	return 0, false
+}
+
+func (e *x86Encoding) onlyVectorRegisters() bool {
+	writesVector := map[byte]string{
+		1: "\x6e\x6f\x74\x75\x76\xeb\xef", // vmovd, vmovdqa, vpcmpeq, vpor, vpxor
+		2: "\x78\x79\x7a\x7b\x7c",         // vpbroadcast
+	}
+	return e.vector && e.modRM >= 0xc0 && strings.IndexByte(writesVector[e.opMap], e.opcode) >= 0
+}
+
 // emulated reports whether every kernel from 6.1 on emulates a 64-bit
 // instruction, and so saves the second trap of a single step.
 func emulated(in *insn) bool {

@@ -120,8 +120,8 @@ func (e *x86Encoding) readVectorOpcode(b []byte) byte {
 	if e.rex != 0 || e.hasPrefix("\x66\xf0\xf2\xf3") {
 		return 'x'
 	}
-	escape, maps := b[e.size], ""
-	switch escape {
+	var maps string
+	switch b[e.size] {
 	case 0xc5:
 		e.opMap, maps = 1, "\x01"
 		e.size += 2
