@@ -37,5 +37,5 @@ func globPiece(glob string) (expr string, n int) {
 	if m := globSet.FindStringSubmatch(glob); m != nil {
 		return "[" + strings.Replace(m[1], "!", "^", 1) + regexp.QuoteMeta(m[2]) + "]", len(m[0])
 	}
-	return regexp.QuoteMeta(glob[:1]), 1
+	return regexp.QuoteMeta(glob[:1]), 1 // QuoteMeta leaves the bytes of a longer character alone
 }

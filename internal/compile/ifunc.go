@@ -56,6 +56,9 @@ func (b *Binary) fallsBack(from *body, others []uint64) bool {
 // pointAt spells the function that starts at addr.
 func (b *Binary) pointAt(addr uint64) string {
 	if s, ok := b.elf.SymbolAt(addr); ok && s.Addr == addr {
+		if s.OldVersion {
+			return s.Qualified()
+		}
 		return spell(s.Name).String()
 	}
 	return hex(addr)

@@ -109,6 +109,9 @@ func (n name) isCold() bool {
 	return strings.Contains(n.suffix, ".cold") || strings.Contains(n.suffix, ".__part")
 }
 
+// isThunk reports whether the symbol only adjusts "this" on the way to a method.
+func (n name) isThunk() bool { return strings.HasPrefix(n.linked, "_ZT") }
+
 // isPart reports whether the symbol is the tail of a function that gcc split
 // so that it could inline the head.
 func (n name) isPart() bool { return strings.Contains(n.suffix, ".part") }
@@ -123,7 +126,9 @@ func (n name) spellings() []string {
 	case debuginfo.Rust:
 		paths = append(rustPaths(n.path), n.path)
 	case debuginfo.Go:
-		return slices.Compact([]string{withoutArgs(n.path, '[', ']'), n.path})
+		// The linker escapes a dot in the last element of an import path.
+		plain := withoutArgs(n.path, '[', ']')
+		return slices.Compact([]string{strings.ReplaceAll(plain, "%2e", "."), plain, n.path})
 	default:
 		return paths
 	}

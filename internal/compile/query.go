@@ -90,7 +90,7 @@ func (q *query) match(n name) (r rank, title string) {
 	if q.glob != nil {
 		return q.matchGlob(n)
 	}
-	if n.linked == q.text && n.language != debuginfo.Go {
+	if n.linked == q.text && isMangled(q.text) {
 		return whole, n.path
 	}
 	for _, path := range n.spellings() {
@@ -122,7 +122,7 @@ func compare(spelling, text string, n name) rank {
 	switch {
 	case spelling == text:
 		return whole
-	case strings.HasSuffix(spelling, separator+text):
+	case strings.HasSuffix(spelling, separator+text) && !n.isThunk():
 		return tail
 	default:
 		return noMatch
@@ -130,9 +130,12 @@ func compare(spelling, text string, n name) rank {
 }
 
 func (q *query) matchGlob(n name) (rank, string) {
+	if n.isThunk() && !strings.Contains(q.text, "thunk") {
+		return noMatch, ""
+	}
 	for _, path := range n.spellings() {
 		if q.glob(path) {
-			if path == n.path && path != n.plain() && n.language != debuginfo.Rust {
+			if path == n.path && path != n.plain() && n.language != debuginfo.Rust && strings.ContainsAny(path, "<[") {
 				return whole, path // only this instance
 			}
 			return whole, n.plain()
