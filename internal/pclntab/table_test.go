@@ -13,11 +13,11 @@ import (
 
 const source = `package main
 
-var sink int
+var sink, other int
 
 func inner(n int) { sink += n }
 
-func outer(n int) { inner(n); sink *= 3 }
+func outer(n int) { inner(n); other *= 3; println() }
 
 func main() {
 	outer(sink)
