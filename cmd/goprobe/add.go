@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -55,11 +56,13 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if !f.dryRun {
-		if err := registry.Add(events, f.force); err != nil {
-			return err
-		}
+		err = registry.Add(events, f.force)
 	}
 	switch {
+	case errors.Is(err, registry.ErrNameTaken):
+		return fmt.Errorf("%w\nreplace it with -f, or choose another name with [GROUP:]EVENT= before the spec", err)
+	case err != nil:
+		return err
 	case f.json:
 		return printEventsJSON(cmd.OutOrStdout(), events)
 	case f.dryRun:

@@ -35,6 +35,7 @@ unreadable, or the probe is refused with the cause.`,
 	for _, newVerb := range verbs {
 		root.AddCommand(newVerb())
 	}
+	addCompletions(root)
 	markUsageErrors(root)
 	return root
 }

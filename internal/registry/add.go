@@ -27,6 +27,9 @@ func ForFile(defs []tracefs.Definition, path string, file *os.File) []tracefs.De
 	return defs
 }
 
+// ErrNameTaken is wrapped by the error for a different event of the same name.
+var ErrNameTaken = errors.New("already exists")
+
 // Add defines all of the events or none. Their definitions come from ForFile.
 // An event that is already defined in the same way is left alone. Any other of
 // the same name is an error unless replace is set.
@@ -93,7 +96,7 @@ func nameTaken(old, e *Event) error {
 	case old.Probe.Spec == e.Probe.Spec && old.Probe.Binary.Path == e.Probe.Binary.Path && old.Probe.Binary.Identity != e.Probe.Binary.Identity:
 		what = "for an earlier " + old.Probe.Binary.Path
 	}
-	return fmt.Errorf("%s already exists, defined %s\nreplace it with -f, or choose another name with [GROUP:]EVENT= before the spec", old.Probe.Name(), what)
+	return fmt.Errorf("%s %w, defined %s", old.Probe.Name(), ErrNameTaken, what)
 }
 
 func (r *registry) apply(replaced, fresh []Event) error {
