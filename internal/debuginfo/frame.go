@@ -1,0 +1,192 @@
+package debuginfo
+
+import (
+	"bytes"
+	"debug/dwarf"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/goprobe/goprobe/internal/cfi"
+	"github.com/goprobe/goprobe/internal/probe"
+)
+
+var (
+	errNoFrame   = errors.New("its place depends on a stack frame that is not set up here")
+	errNoScope   = errors.New("it has a place only inside its function")
+	errFrameBase = errors.New("its function has no frame base")
+)
+
+var arm64Return = []byte{0xc0, 0x03, 0x5f, 0xd6}
+
+// cfa returns the canonical frame address at the scope's instruction.
+func (s *Scope) cfa() (*probe.Expr, error) {
+	d := s.Func.d
+	// These need no table, and older clang's table for arm64 omits epilogues.
+	if s.atEntry() || d.arch.Name == probe.ARM64 && bytes.Equal(d.bin.Data(s.Addr, 4), arm64Return) {
+		return probe.Offset(probe.Reg(d.arch.SP), d.arch.EntryCFA), nil
+	}
+	row, err := d.frames.Row(s.Addr)
+	if err != nil {
+		return nil, fmt.Errorf("its place depends on the stack frame: %w", err)
+	}
+	if row.CFA.Expr != nil {
+		return (&evaluator{unit: s.Func.entry.unit, scope: s, nested: true}).number(row.CFA.Expr)
+	}
+	reg, err := d.register(uint64(row.CFA.Reg))
+	if err != nil {
+		return nil, err
+	}
+	return probe.Offset(reg, row.CFA.Offset), nil
+}
+
+// atEntry reports whether the scope is at the first instruction of its frame.
+func (s *Scope) atEntry() bool { return s.Addr == s.Func.Outermost().Entry }
+
+func (d *Data) register(number uint64) (*probe.Expr, error) {
+	if name, ok := d.arch.DWARFRegister(number); ok {
+		return probe.Reg(name), nil
+	}
+	return nil, fmt.Errorf("it is in %s, which a probe cannot read", registerName(d.arch.Name, number))
+}
+
+func registerName(a probe.Arch, n uint64) string {
+	for _, bank := range []struct {
+		arch         probe.Arch
+		first, count uint64
+		name         string
+	}{
+		{probe.AMD64, 17, 16, "the vector register xmm"},
+		{probe.AMD64, 33, 8, "the floating-point register st"},
+		{probe.I386, 11, 8, "the floating-point register st"},
+		{probe.I386, 21, 8, "the vector register xmm"},
+		{probe.ARM64, 64, 32, "the vector register v"},
+	} {
+		if bank.arch == a && n-bank.first < bank.count {
+			return fmt.Sprint(bank.name, n-bank.first)
+		}
+	}
+	return fmt.Sprint("DWARF register ", n)
+}
+
+// frameBase returns what DW_OP_fbreg counts from.
+func (s *Scope) frameBase() (*probe.Expr, error) {
+	base := s.Func.Outermost().entry.attr(dwarf.AttrFrameBase)
+	expr, ok := s.expression(base, value{})
+	if !ok || len(expr) == 0 {
+		return nil, errFrameBase
+	}
+	if expr[0] == opCallFrameCFA && len(expr) == 1 {
+		return s.cfa()
+	}
+	e := evaluator{unit: base.unit, scope: s, nested: true, single: !base.isList()}
+	x, err := e.number(expr)
+	if err == nil && e.single && x.Op == probe.OpReg && isRegisterOp(expr[0]) {
+		return s.bodyRegister(x.Reg)
+	}
+	return x, err
+}
+
+// bodyRegister returns the value that the stack or frame pointer has in the
+// body of the function. A single location means that value, also where the
+// register has another: in the prologue, in an epilogue, or among the pushes
+// of a call. The canonical frame address is the fixed point that recovers it.
+func (s *Scope) bodyRegister(name string) (*probe.Expr, error) {
+	f := s.Func.Outermost()
+	number, _ := f.d.arch.DWARFNumber(name)
+	rows, err := f.d.frames.Rows(f.Entry)
+	end := f.readPrologue().end
+	if errors.Is(err, cfi.ErrNotFound) && s.Addr >= end {
+		return probe.Reg(name), nil
+	} else if err != nil {
+		return nil, errNoFrame
+	}
+	body := bodyRule(rows, end)
+	if body.Expr == nil && uint64(body.Reg) == number {
+		cfa, err := s.cfa()
+		if err != nil {
+			return nil, err
+		}
+		return probe.Offset(cfa, -body.Offset), nil
+	}
+	// The stack was realigned, so the register is no fixed distance away.
+	here, err := f.d.frames.Row(s.Addr)
+	if err != nil || s.Addr < end || here.CFA.Reg != body.Reg || !bytes.Equal(here.CFA.Expr, body.Expr) ||
+		body.Expr == nil && here.CFA.Offset != body.Offset {
+		return nil, errNoFrame
+	}
+	return probe.Reg(name), nil
+}
+
+// bodyRule returns the rule for the canonical frame address once the frame is
+// set up. If a quick path comes before the set-up, that is not yet so at the
+// end of the prologue, and it is the other rule that covers the most code.
+func bodyRule(rows []cfi.Row, prologueEnd uint64) cfi.CFA {
+	type rule struct {
+		reg    int
+		offset int64
+		expr   string
+	}
+	ruleOf := func(r *cfi.Row) rule { return rule{r.CFA.Reg, r.CFA.Offset, string(r.CFA.Expr)} }
+	entry := ruleOf(&rows[0])
+	if i := slices.IndexFunc(rows, func(r cfi.Row) bool { return r.End > prologueEnd }); i >= 0 && ruleOf(&rows[i]) != entry {
+		return rows[i].CFA
+	}
+	best, sizes := &rows[0], map[rule]uint64{}
+	for i := range rows {
+		if r := ruleOf(&rows[i]); r != entry {
+			if sizes[r] += rows[i].End - rows[i].Start; sizes[r] > sizes[ruleOf(best)] {
+				best = &rows[i]
+			}
+		}
+	}
+	return best.CFA
+}
+
+// isStored reports whether v's single location, l, has been filled yet.
+func (s *Scope) isStored(v *Variable, l Location) bool {
+	if l.Kind == Pieces {
+		return !slices.ContainsFunc(l.Pieces, func(p Piece) bool { return !s.isStored(v, p.Location) })
+	}
+	if l.X == nil || !l.X.Uses(probe.OpReg) {
+		return true
+	}
+	f := s.Func.Outermost()
+	p := f.readPrologue()
+	inFrame := usesRegister(l.X, f.d.arch.SP, f.d.arch.FP) && (l.Kind == Memory || l.X.Uses(probe.OpLoad))
+	switch {
+	case v.owner.Inlined() && v.Param && p.optimised && inFrame && s.Addr == v.owner.Entry:
+		return false
+	case s.Addr < f.Entry || s.Addr >= p.stored:
+		return true
+	case f.Language == Go: // even a slot in the caller's frame may be a register's
+		return !inFrame
+	case inFrame:
+		return s.isStackArgument(l) || !v.Param && s.Addr >= p.end
+	case !p.optimised:
+		return false
+	default:
+		// LLVM does not count the prologue as a part of the variable's scope.
+		return !p.llvm || s.Addr >= p.end || usesRegister(l.X, f.d.arch.C.Args...) || usesRegister(l.X, "ax", "cx", "dx", "x8")
+	}
+}
+
+// isStackArgument reports whether l lies in the caller's frame.
+func (s *Scope) isStackArgument(l Location) bool {
+	cfa, err := s.cfa()
+	if err != nil || l.Kind != Memory {
+		return false
+	}
+	base, offset := l.X.Split()
+	cfaBase, cfaOffset := cfa.Split()
+	return base.String() == cfaBase.String() && offset >= cfaOffset
+}
+
+func usesRegister(x *probe.Expr, registers ...string) bool {
+	found := false
+	x.Walk(func(e *probe.Expr) bool {
+		found = found || e.Op == probe.OpReg && slices.Contains(registers, e.Reg)
+		return !found
+	})
+	return found
+}

@@ -1,0 +1,270 @@
+package debuginfo
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"math"
+	"slices"
+	"strings"
+)
+
+// Scope is what a function can see just before one instruction runs.
+type Scope struct {
+	Func *Function
+	Addr uint64
+
+	// view picks among the statements that start at Addr. gcc numbers them,
+	// and a variable can have another value at each.
+	view uint64
+	// line is the line that is about to run, if that is known.
+	line      int
+	variables []*Variable
+}
+
+const lastView = math.MaxUint32
+
+// ScopeAt returns f's scope at addr. Several lines can start at one address,
+// each with its own values: line says which is meant, and 0 means the entry of
+// f if addr is that, and otherwise the last.
+func (f *Function) ScopeAt(addr uint64, line int) *Scope {
+	s := &Scope{Func: f, Addr: addr, view: lastView, line: line}
+	if addr == f.Entry && (!f.Inlined() || f.entry.has(attrGNUEntryView)) {
+		s.view = uint64(f.entryView())
+	}
+	if line != 0 {
+		rows := f.entry.unit.lineTable().rowsIn(Range{addr, addr + 1})
+		if i := slices.IndexFunc(rows, func(r row) bool { return int(r.line) == line && r.is(rowStatement) && f.startedBy(&r) }); i >= 0 {
+			s.view = uint64(rows[i].view)
+		}
+	}
+	return s
+}
+
+// Variables returns the parameters and then the locals in scope, outermost
+// first, without those that are shadowed.
+func (s *Scope) Variables() []*Variable {
+	if s.variables != nil {
+		return slices.Clone(s.variables)
+	}
+	all := s.appendLocals(s.Func.Params(), s.Func.entry, 0)
+	s.variables = []*Variable{}
+	index := map[string]int{}
+	for _, v := range all {
+		i, shadows := index[v.Name]
+		switch {
+		case v.Name == "" || !v.Param && v.Language == Go && s.isAhead(v):
+		case !shadows:
+			index[v.Name] = len(s.variables)
+			s.variables = append(s.variables, v)
+		case !v.Param && !s.isAhead(v):
+			v.Param, v.Result = v.escaped && s.variables[i].Param, v.escaped && s.variables[i].Result
+			s.variables[i] = v
+		}
+	}
+	return slices.Clone(s.variables)
+}
+
+// isAhead reports whether the declaration of a local has yet to run.
+func (s *Scope) isAhead(v *Variable) bool {
+	if v.Param || v.owner != s.Func {
+		return false
+	}
+	decl := v.Decl()
+	if decl.Line == 0 || decl.File != "" && decl.File != s.Func.Decl().File {
+		return false
+	}
+	switch {
+	case s.line != 0:
+		return decl.Line >= s.line
+	case s.Addr == s.Func.Entry || s.Addr == s.Func.BodyStart():
+		return true
+	default:
+		here := s.Func.lineAt(s.Addr)
+		return here.Line != 0 && here.File == s.Func.Decl().File && decl.Line > here.Line
+	}
+}
+
+// appendLocals adds the variables of a block, and of the blocks in it that
+// hold the scope's address.
+func (s *Scope) appendLocals(vars []*Variable, block entry, depth int) []*Variable {
+	var locals, inner []entry
+	present := map[entry]bool{}
+	for e := range block.children() {
+		switch e.tag() {
+		case dwarf.TagVariable:
+			locals, present[e.origin()] = append(locals, e), true
+		case dwarf.TagLexDwarfBlock:
+			if s.isInside(e) {
+				inner = append(inner, e)
+			}
+		}
+	}
+	// A copy leaves out its statics, and may leave out what was optimised away.
+	if origin := block.origin(); origin != block {
+		for e := range origin.children() {
+			if e.tag() == dwarf.TagVariable && !present[e] {
+				locals = append(locals, e)
+			}
+		}
+	}
+	for _, e := range locals {
+		if !e.has(dwarf.AttrDeclaration) {
+			vars = append(vars, s.Func.d.newVariable(e, s.Func))
+		}
+	}
+	for _, e := range inner {
+		if depth < maxNesting {
+			vars = s.appendLocals(vars, e, depth+1)
+		}
+	}
+	return vars
+}
+
+func (s *Scope) isInside(block entry) bool {
+	if !block.abbrev.hasCode() {
+		// gcc wraps a copy's own variables in such a block. Any other has no code left.
+		origin := block.origin()
+		return origin == block || origin.tag() != dwarf.TagLexDwarfBlock
+	}
+	return anyContains(block.ranges(), s.Addr)
+}
+
+// Lookup returns the variable that name means here: a local, a parameter, or a
+// global of this unit, searching the enclosing namespaces. Otherwise it is nil,
+// and Data.Globals is the next place to look.
+func (s *Scope) Lookup(name string) *Variable {
+	vars := s.Variables()
+	if i := slices.IndexFunc(vars, func(v *Variable) bool { return v.Name == name }); i >= 0 {
+		return vars[i]
+	}
+	q := newQuery(name)
+	for _, qualified := range s.qualify(name) {
+		q := q
+		if s.Func.Language == Go {
+			q = newQuery(qualified)
+		}
+		for _, v := range s.unitGlobals(q.mayMatch) {
+			if withoutAnonymous(v.Name) == qualified {
+				return s.Func.d.definition(v)
+			}
+		}
+	}
+	return nil
+}
+
+// qualify returns what name may stand for in the function, innermost first.
+func (s *Scope) qualify(name string) []string {
+	switch f := s.Func; f.Language {
+	case Go:
+		return []string{f.entry.origin().unit.rootString(dwarf.AttrName) + "." + name, name}
+	case C:
+		return []string{name}
+	default:
+		var names []string
+		for scopes := f.entry.qualifiers(); len(scopes) > 0; scopes = scopes[:len(scopes)-1] {
+			names = append(names, withoutAnonymous(strings.Join(scopes, "::")+"::"+name))
+		}
+		return append(names, name)
+	}
+}
+
+// definition returns the entry that has v's place, which is in another unit if
+// v is declared extern or the program was optimised at link time.
+func (d *Data) definition(v *Variable) *Variable {
+	if v.entry.hasValue() {
+		return v
+	}
+	globals, _ := d.Globals(v.Name) // after an error, Locate reports it
+	for _, g := range globals {
+		if g.entry.declaration() == v.entry.declaration() || v.External && g.External && g.Name == v.Name {
+			return g
+		}
+	}
+	return v
+}
+
+// UnitGlobals returns the globals that the scope's unit defines or declares.
+func (s *Scope) UnitGlobals() []*Variable { return s.unitGlobals(func(entry) bool { return true }) }
+
+func (s *Scope) unitGlobals(test func(entry) bool) []*Variable {
+	// The origin's unit is the source file's; dwz may have moved it elsewhere.
+	units := []*unit{s.Func.entry.origin().unit}
+	if own := s.Func.entry.unit; units[0].root().tag() != dwarf.TagCompileUnit {
+		units = append(units, own)
+	}
+	var vars []*Variable
+	index := map[string]int{}
+	for _, u := range units {
+		for e := range u.entries(isVariable) {
+			if !test(e) || !e.isGlobal() {
+				continue
+			}
+			v := s.Func.d.newVariable(e, nil)
+			if i, seen := index[v.Name]; !seen && v.Name != "" {
+				index[v.Name], vars = len(vars), append(vars, v)
+			} else if seen && e.hasValue() {
+				vars[i] = v
+			}
+		}
+	}
+	return vars
+}
+
+// Locate returns where v is. v is a global, or comes from s or s.Func.
+func (s *Scope) Locate(v *Variable) Location {
+	if v.owner == nil {
+		return s.Func.d.definition(v).Static()
+	}
+	return v.locate(s)
+}
+
+// LiveRanges returns the addresses at which v has a location.
+func (s *Scope) LiveRanges(v *Variable) []Range {
+	f := s.Func
+	ranges := slices.Clone(f.Ranges)
+	if location := v.entry.attr(dwarf.AttrLocation); location.isList() {
+		ranges = nil
+		for item := range location.locationList().items() {
+			ranges = append(ranges, item.Range)
+		}
+	} else if !f.Inlined() && s.Func.ScopeAt(f.Entry, 0).Locate(v).Cause == InPrologue {
+		for i, r := range ranges {
+			if r.contains(f.Entry) {
+				ranges[i].Low = f.readPrologue().stored
+			}
+		}
+	}
+	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Low, b.Low) })
+	var live []Range
+	for _, r := range ranges {
+		switch last := len(live) - 1; {
+		case r.Low >= r.High || f.ScopeAt(r.High-1, 0).Locate(v).Kind == Unavailable:
+		case last >= 0 && live[last].High >= r.Low:
+			live[last].High = max(live[last].High, r.High)
+		default:
+			live = append(live, r)
+		}
+	}
+	return live
+}
+
+// LiveLines returns up to n lines, the nearest to the scope's, at which a
+// probe can read v, in ascending order.
+func (s *Scope) LiveLines(v *Variable, n int) []int {
+	starts, _ := s.Func.Lines() // after an error nothing is live
+	here := cmp.Or(s.line, s.Func.lineAt(s.Addr).Line)
+	distance := func(l Line) int { return max(l.Line-here, here-l.Line) }
+	slices.SortStableFunc(starts, func(a, b Line) int { return cmp.Compare(distance(a), distance(b)) })
+	var lines []int
+	for _, l := range starts {
+		if len(lines) == n || l.File != s.Func.Decl().File || slices.Contains(lines, l.Line) {
+			continue
+		}
+		there := s.Func.ScopeAt(l.Addr, l.Line)
+		if there.Locate(v).Kind != Unavailable && slices.ContainsFunc(there.Variables(), func(w *Variable) bool { return w.entry == v.entry }) {
+			lines = append(lines, l.Line)
+		}
+	}
+	slices.Sort(lines)
+	return lines
+}

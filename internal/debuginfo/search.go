@@ -1,0 +1,197 @@
+package debuginfo
+
+import (
+	"bytes"
+	"debug/dwarf"
+	"encoding/binary"
+	"iter"
+	"slices"
+
+	"github.com/goprobe/goprobe/internal/dwarfbuf"
+)
+
+// No index section lists inlined copies, and most files have none at all. But
+// an entry can only have a name, or refer to another unit, by holding bytes
+// that are known in advance. A byte search rules out most units at the speed of
+// memory, and only the rest are decoded.
+
+// search returns the entries that pass a test and whose name matches q.
+func (d *Data) search(q query, test func(*abbrev) bool) []entry {
+	if len(q.stem) == 0 {
+		return nil
+	}
+	var found []entry
+	pending, unread := d.unitsNaming(q)
+	for len(pending) > 0 && d.err == nil {
+		var shared []entry // those that an entry of another unit may complete
+		for _, u := range pending {
+			for e := range u.entries(test) {
+				if !q.mayMatch(e) {
+					continue
+				}
+				if e.tag() != dwarf.TagInlinedSubroutine {
+					shared = append(shared, e)
+				}
+				if q.matches(e) {
+					found = append(found, e)
+				}
+			}
+		}
+		pending, unread = unitsLinking(unread, shared)
+	}
+	return found
+}
+
+func partition(units []*unit, test func(*unit) bool) (yes, no []*unit) {
+	for _, u := range units {
+		if test(u) {
+			yes = append(yes, u)
+		} else {
+			no = append(no, u)
+		}
+	}
+	return yes, no
+}
+
+// unitsNaming parts the units that may hold q's name from those that cannot.
+func (d *Data) unitsNaming(q query) (may, cannot []*unit) {
+	offsets := map[*object]*wordSet{}
+	in := func(o *object) *wordSet {
+		if offsets[o] == nil {
+			offsets[o] = &wordSet{}
+			for offset := range q.occurrences(o.section(secStr)) {
+				offsets[o].add(uint32(offset))
+			}
+		}
+		return offsets[o]
+	}
+	return partition(d.allUnits(), func(u *unit) bool {
+		body := u.data[u.first:]
+		for range q.occurrences(body) {
+			return true
+		}
+		if own := in(u.obj); len(own.words) > 0 && (own.occursIn(u.stringOffsets()) || own.occursIn(body)) {
+			return true
+		}
+		return d.alt != nil && u.obj != d.alt && in(d.alt).occursIn(body)
+	})
+}
+
+// occurrences yields where a matching name may start. That need not follow a
+// NUL: a linker stores a string as the tail of a longer one.
+func (q query) occurrences(data []byte) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := range occurrences(data, q.stem) {
+			if q.startsWithStem(data[i:]) && !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+// occurrences yields the offsets of needle in data. It looks for the needle's
+// highest byte, since DWARF is mostly zeros and small numbers.
+func occurrences(data, needle []byte) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		anchor := bytes.IndexByte(needle, slices.Max(needle))
+		for i := 0; i+len(needle) <= len(data); i++ {
+			n := bytes.IndexByte(data[i+anchor:], needle[anchor])
+			if n < 0 {
+				return
+			}
+			if i += n; data[i] == needle[0] && bytes.HasPrefix(data[i:], needle) && !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+// stringOffsets returns the unit's table in .debug_str_offsets, if it has one.
+func (u *unit) stringOffsets() []byte {
+	section := u.section(secStrOffsets)
+	if u.isSplit() || len(section) == 0 {
+		return section
+	}
+	if !u.root().has(dwarf.AttrStrOffsetsBase) {
+		return nil
+	}
+	b := dwarfbuf.At(section, u.strBase-uint64(2*u.offsetSize))
+	table, _ := b.Record()
+	return table.Bytes(table.Len())
+}
+
+// unitsLinking parts the units that may complete one of targets from the rest.
+func unitsLinking(units []*unit, targets []entry) (may, cannot []*unit) {
+	if len(targets) == 0 {
+		return nil, units
+	}
+	var offsets wordSet
+	for _, e := range targets {
+		offsets.add(uint32(e.offset))
+	}
+	links := map[*object]bool{}
+	return partition(units, func(u *unit) bool {
+		if _, known := links[u.obj]; !known {
+			links[u.obj] = u.obj.linksUnits()
+		}
+		return links[u.obj] && offsets.occursIn(u.data[u.first:])
+	})
+}
+
+// linksUnits reports whether any abbreviation may let an entry complete one
+// of another unit, as with link-time optimisation, dwz, Rust and Go.
+func (o *object) linksUnits() bool {
+	for _, a := range [...]dwarf.Attr{dwarf.AttrAbstractOrigin, dwarf.AttrSpecification} {
+		for _, f := range [...]form{formRefAddr, formGNURefAlt, formRefSup4, formRefSup8, formIndirect} {
+			for range occurrences(o.section(secAbbrev), binary.AppendUvarint([]byte{byte(a)}, uint64(f))) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// wordSet is a set of 32-bit numbers to look for in unaligned bytes. The low
+// half of a 64-bit offset or address serves as well as the whole.
+type wordSet struct {
+	words map[uint32]bool
+	// filter has a bit for the hash of each word.
+	filter *[1 << 10]uint64
+}
+
+func hashWord(w uint32) (index, bit uint32) {
+	h := w * 0x9e3779b1 >> 16
+	return h >> 6, h & 63
+}
+
+func (s *wordSet) add(w uint32) {
+	if s.words == nil {
+		s.words, s.filter = map[uint32]bool{}, new([1 << 10]uint64)
+	}
+	s.words[w] = true
+	index, bit := hashWord(w)
+	s.filter[index] |= 1 << bit
+}
+
+// fewWords is how many vectorised searches cost as much as one bytewise pass.
+const fewWords = 8
+
+func (s *wordSet) occursIn(data []byte) bool {
+	if len(s.words) <= fewWords {
+		var needle [4]byte
+		for w := range s.words {
+			binary.LittleEndian.PutUint32(needle[:], w)
+			for range occurrences(data, needle[:]) {
+				return true
+			}
+		}
+		return false
+	}
+	for ; len(data) >= 4; data = data[1:] {
+		w := binary.LittleEndian.Uint32(data)
+		if index, bit := hashWord(w); s.filter[index]&(1<<bit) != 0 && s.words[w] {
+			return true
+		}
+	}
+	return false
+}
