@@ -142,6 +142,9 @@ func cstring(table []byte, offset uint32) []byte {
 	if uint64(offset) >= uint64(len(table)) {
 		return nil
 	}
-	text, _, _ := bytes.Cut(table[offset:], []byte{0})
+	text, _, terminated := bytes.Cut(table[offset:], []byte{0})
+	if !terminated {
+		return nil
+	}
 	return text
 }

@@ -86,7 +86,7 @@ func (c *compilation) addInstruction(t *target, in *body, addr uint64) error {
 		code = c.codeBefore(addr)
 	}
 	if err := c.arch.CheckProbe(code, addr); err != nil {
-		return c.spec.Errorf(c.spec.Point.Span, "cannot probe %s: %v", &c.spec.Point, err).
+		return c.spec.Errorf(c.spec.Point.Span, "%s: %v", &c.spec.Point, err).
 			Hint("objdump -d --start-address=%#x %s shows where the instructions start", code.Addr, c.Name())
 	}
 	s := c.newSite(in, fetch.Inside, addr, "the instruction that the spec gives")

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"debug/elf"
 
 	"github.com/goprobe/goprobe/internal/arch"
@@ -20,7 +21,8 @@ func (c *compilation) advance(t *target, sites []probe.Site) {
 		for end < len(sites) && t.sites[end].body == s.body {
 			end++
 		}
-		if s.at.Kind == fetch.Inside || s.at.Kind == fetch.Body || s.at.Start != nil && s.at.Start.Kind == fetch.Body {
+		start := cmp.Or(s.at.Start, &s.at)
+		if start.Kind != fetch.Entry || start.Addr != s.body.entry && s.body.goFunc == nil {
 			continue
 		}
 		if f, err := c.decode(s.body.entry); err == nil {

@@ -3,6 +3,7 @@ package compile
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/arch"
@@ -179,6 +180,11 @@ func (b *Binary) label(addr uint64) string {
 	if s, ok := b.elf.SymbolAt(addr); ok {
 		n := symbolName(s.Name)
 		return n.path + n.suffix
+	}
+	for _, s := range b.elf.ELF.Sections {
+		if strings.HasPrefix(s.Name, ".plt") && addr-s.Addr < s.Size {
+			return "a library function"
+		}
 	}
 	return hex(addr)
 }

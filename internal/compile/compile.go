@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/goprobe/goprobe/internal/fetch"
 	"github.com/goprobe/goprobe/internal/probe"
@@ -161,7 +162,11 @@ func (c *compilation) failureNotes() []string {
 			rest = append(rest, f.title)
 			continue
 		}
-		notes = append(notes, fmt.Sprintf("%s is left out: %v", f.title, f.err))
+		reason := strings.TrimPrefix(f.err.Error(), f.title+": ")
+		if predicate, ok := strings.CutPrefix(reason, f.title+" "); ok {
+			reason = "it " + predicate
+		}
+		notes = append(notes, fmt.Sprintf("%s is left out: %s", f.title, reason))
 	}
 	if len(rest) > 0 {
 		notes = append(notes, "also left out: "+some(rest))

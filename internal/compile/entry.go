@@ -42,7 +42,23 @@ func (c *compilation) entrySite(h *body) site {
 			return c.newSite(h, fetch.Body, addr, "after the prologue, which stores the parameters")
 		}
 	}
+	if addr := c.firstProbeable(h); addr != h.entry {
+		return c.newSite(h, fetch.Entry, addr, "the first instruction that the kernel can probe")
+	}
 	return c.newSite(h, fetch.Entry, h.entry, "the function's first instruction")
+}
+
+// firstProbeable returns a body's entry or, if the kernel refuses the vector
+// instructions there, the place after them. They change nothing that is read.
+func (b *Binary) firstProbeable(h *body) uint64 {
+	if b.arch.CheckProbe(b.instructionAt(h.entry), h.entry) == nil {
+		return h.entry
+	}
+	code, _ := b.codeAt(h.entry)
+	if next, ok := b.arch.SkipRefused(code, h.entry); ok && !b.reentered(h, next) {
+		return next
+	}
+	return h.entry
 }
 
 // reentered reports whether a body's own code jumps to addr, its entry.

@@ -178,7 +178,11 @@ func (b *body) origin(namesakes []*body) string {
 			}
 		}
 		return b.symbol.File
-	default:
+	case !b.symbol.Local:
+		return ""
+	case b.name.language == debuginfo.CPlusPlus: // the variants of a constructor are one function
+		return b.symbol.File
+	default: // the table has only base names
 		return b.symbol.File + hex(b.entry)
 	}
 }

@@ -16,7 +16,8 @@ func (f *function) notef(format string, args ...any) {
 // heads returns the bodies at which calls of f begin. Compilers pass a call
 // through several bodies, and only one of them may be probed.
 func (b *Binary) heads(f *function) []*body {
-	heads := withoutGoWrappers(f)
+	// Versions of a symbol may be the same code.
+	heads := slices.CompactFunc(slices.Clone(withoutGoWrappers(f)), func(x, y *body) bool { return x.entry == y.entry && !x.inlined && !y.inlined })
 	heads = b.withoutParts(f, heads)
 	return keep(heads, func(h *body) bool { return !b.delegates(h, heads) })
 }

@@ -37,7 +37,7 @@ func (c *compilation) addReturns(t *target, heads, parts []*body) error {
 	}
 	for _, h := range heads {
 		start, call := c.callOf(h)
-		s := c.newSite(h, fetch.Uretprobe, h.entry, "a uretprobe, which fires in the caller")
+		s := c.newSite(h, fetch.Uretprobe, c.firstProbeable(h), "a uretprobe, which fires in the caller")
 		s.Uretprobe, s.at.Start, s.Call = true, &start, call
 		call.ReturnFrame = probe.Offset(probe.Reg(c.arch.SP), -c.poppedByCallee(h))
 		t.sites = append(t.sites, s)

@@ -110,14 +110,17 @@ func (c *compilation) vet(t *target) error {
 		if !c.elf.IsCode(s.Addr) {
 			err = fmt.Errorf("%#x is not in the file's code", s.Addr)
 		}
+		if s.Call != nil && err == nil {
+			err = c.arch.CheckProbe(c.instructionAt(s.Call.Entry.Addr), s.Call.Entry.Addr)
+		}
 		if err != nil {
 			refusal, refused = err, append(refused, hex(s.Addr))
 		}
 		return err != nil
 	})
 	if len(t.sites) == 0 {
-		return c.spec.Errorf(c.spec.Point.Span, "cannot probe %s: %v", t.title, refusal).
-			Hint("choose a later instruction, with FUNC+OFFSET")
+		return c.spec.Errorf(c.spec.Point.Span, "%s: %v", t.title, refusal).
+			Hint("choose another instruction, with FUNC+OFFSET")
 	}
 	if refusal != nil {
 		t.notef("%s is not covered at %s: %v", t.title, some(refused), refusal)
