@@ -50,10 +50,7 @@ func (b *Binary) Args(spec *probespec.Spec, sites []Site) (args [][]probe.Arg, n
 	if err != nil {
 		return nil, nil, err
 	}
-	names, err := r.names(items)
-	if err != nil {
-		return nil, nil, err
-	}
+	names := nameItems(items)
 	args = make([][]probe.Arg, len(sites))
 	for i, it := range items {
 		column, err := r.column(it, frames)

@@ -81,7 +81,7 @@ func (f *frame) positional() []*probespec.Builtin {
 
 func (f *frame) listLocals() []Variable {
 	var list []Variable
-	for _, v := range f.locals() {
+	for _, v := range f.scope().Variables() {
 		class := Local
 		switch {
 		case !isSourceVariable(v), f.isReturn() && !v.Param && !isStatic(v):
@@ -91,7 +91,7 @@ func (f *frame) listLocals() []Variable {
 		case v.Param:
 			class = Param
 		}
-		entry := f.entry(spell(variableName(v)), class, f.local(v))
+		entry := f.entry(spell(v.Name), class, f.local(v))
 		entry.Ranges = f.scope().LiveRanges(v)
 		list = append(list, entry)
 	}
@@ -102,7 +102,7 @@ func (f *frame) listGlobals() []Variable {
 	var list []Variable
 	if scope := f.scope(); scope != nil {
 		for _, v := range scope.UnitGlobals() {
-			shadowed := slices.ContainsFunc(f.locals(), func(local *debuginfo.Variable) bool { return local.Name == v.Name })
+			shadowed := slices.ContainsFunc(f.scope().Variables(), func(local *debuginfo.Variable) bool { return local.Name == v.Name })
 			if entry := f.entry(spell(v.Name), Global, f.global(v)); isSourceVariable(v) && (entry.Readable || !v.Declaration()) {
 				if shadowed {
 					entry.Name += "@" + baseName(v.UnitName())

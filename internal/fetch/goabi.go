@@ -24,7 +24,7 @@ func (f *frame) goLayout(fn *debuginfo.Function) *callLayout {
 		}
 		// The compiler describes some results twice.
 		if v.Name == "_" || !slices.ContainsFunc(*list, func(s slot) bool { return s.variable.Name == v.Name }) {
-			*list = append(*list, slot{variable: v, typ: variableType(v)})
+			*list = append(*list, slot{variable: v, typ: v.Type})
 		}
 	}
 	listsDictionary := slices.ContainsFunc(layout.params, func(s slot) bool { return s.variable.Name == ".dict" })

@@ -11,14 +11,6 @@ import (
 	"github.com/goprobe/goprobe/probespec"
 )
 
-// goPackage returns the import path in a function's name.
-func goPackage(function string) string {
-	function, _, _ = strings.Cut(function, "[")
-	slash := strings.LastIndexByte(function, '/') + 1
-	name, _, _ := strings.Cut(function[slash:], ".")
-	return function[:slash] + name
-}
-
 func isGoInterface(t *debuginfo.Type) bool {
 	return t.Language == debuginfo.Go && (t.Name == "runtime.iface" || t.Name == "runtime.eface")
 }

@@ -7,17 +7,15 @@ import (
 	"github.com/goprobe/goprobe/probespec"
 )
 
-// names gives each value a name of its own: the one in the spec, or else its
+// nameItems gives each value a name of its own: the one in the spec, or else its
 // last identifier, its whole path where those clash, or its position.
-func (r *request) names(items []item) ([]string, error) {
+func nameItems(items []item) []string {
 	names := make([]string, len(items))
 	taken := map[string]bool{}
 	wanted := map[string]int{}
 	for i, it := range items {
 		if names[i] = it.Name.Text; names[i] == "" {
 			wanted[shortName(it.Value)]++
-		} else if taken[names[i]] {
-			return nil, r.errorf(it.Name.Span, "two values are called %q", names[i]).Hint("give one of them another name")
 		}
 		taken[names[i]] = true
 	}
@@ -42,7 +40,7 @@ func (r *request) names(items []item) ([]string, error) {
 			claim(i, "arg"+strconv.Itoa(i+1))
 		}
 	}
-	return names, nil
+	return names
 }
 
 // shortName returns the last identifier in v, or "" if it has none.

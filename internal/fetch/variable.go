@@ -45,7 +45,7 @@ func (f *frame) lookup(data *debuginfo.Data, name, file probespec.Name) (o objec
 			return o, true, nil
 		}
 	}
-	globals, err := f.globals(data, name.Text, file.Text)
+	globals, err := globalsNamed(data, name.Text, file.Text)
 	switch {
 	case err != nil:
 		return object{}, false, err
@@ -69,8 +69,8 @@ func (f *frame) lookup(data *debuginfo.Data, name, file probespec.Name) (o objec
 
 // inScope finds a local, a member of *this, or a global of the site's unit.
 func (f *frame) inScope(name string) (object, bool) {
-	for _, v := range f.locals() {
-		if variableName(v) == name {
+	for _, v := range f.scope().Variables() {
+		if v.Name == name {
 			return f.local(v), true
 		}
 	}
@@ -86,22 +86,6 @@ func (f *frame) inScope(name string) (object, bool) {
 		return f.global(v), true
 	}
 	return object{}, false
-}
-
-// locals returns the parameters and the locals in scope.
-func (f *frame) locals() []*debuginfo.Variable { return f.scope().Variables() }
-
-// variableName is v's name in the source. Go describes a variable that has
-// moved to the heap as a pointer called &name.
-func variableName(v *debuginfo.Variable) string { return strings.TrimPrefix(v.Name, "&") }
-
-func isBoxed(v *debuginfo.Variable) bool { return strings.HasPrefix(v.Name, "&") }
-
-func variableType(v *debuginfo.Variable) *debuginfo.Type {
-	if isBoxed(v) {
-		return v.Type.Underlying().Elem()
-	}
-	return v.Type
 }
 
 // local returns a variable of the function.
@@ -129,11 +113,8 @@ func (f *frame) local(v *debuginfo.Variable) object {
 	// for a frame that is not built yet.
 	if f.Kind == Entry && v.Param && (v.Language == debuginfo.Go || o.Cause == debuginfo.InPrologue) {
 		if loc, ok := f.call().find(v); ok {
-			return object{place: place{Location: loc}, typ: variableType(v), variable: v}
+			o.Location = loc
 		}
-	}
-	if isBoxed(v) {
-		return f.follow(o)
 	}
 	return o
 }
@@ -174,22 +155,14 @@ func (f *frame) global(v *debuginfo.Variable) object {
 	return o
 }
 
-// globals returns the variables of any unit that name may mean, best first.
-func (f *frame) globals(data *debuginfo.Data, name, file string) ([]*debuginfo.Variable, error) {
-	if scope := f.scope(); scope != nil && scope.Func.Language == debuginfo.Go && !strings.Contains(name, ".") {
-		name = goPackage(scope.Func.Name) + "." + name
-	}
+// globalsNamed returns the variables of any unit that name may mean, best first.
+func globalsNamed(data *debuginfo.Data, name, file string) ([]*debuginfo.Variable, error) {
 	globals, err := data.Globals(name)
 	if file != "" {
 		globals = slices.DeleteFunc(slices.Clone(globals), func(v *debuginfo.Variable) bool { return !inFile(v, file) })
 	}
 	globals = prefer(globals, func(v *debuginfo.Variable) bool { return v.Name == name })
-	globals = prefer(globals, func(v *debuginfo.Variable) bool { return v.External })
-	globals = prefer(globals, func(v *debuginfo.Variable) bool { return v.Static().Kind != debuginfo.Unavailable })
-	// Each unit that uses an inline variable or a constant describes it again.
-	return slices.CompactFunc(slices.Clone(globals), func(a, b *debuginfo.Variable) bool {
-		return a.Name == b.Name && describe(a.Static()) == describe(b.Static())
-	}), err
+	return prefer(globals, func(v *debuginfo.Variable) bool { return v.External }), err
 }
 
 // prefer returns the variables that pass, or all of them if none does.
@@ -217,9 +190,9 @@ func (f *frame) noVariable(v *probespec.Variable, name probespec.Name) error {
 		return err
 	}
 	var names []string
-	for _, local := range f.locals() {
+	for _, local := range f.scope().Variables() {
 		if isSourceVariable(local) {
-			names = append(names, variableName(local))
+			names = append(names, local.Name)
 		}
 	}
 	candidates := slices.Clone(names)
@@ -242,7 +215,7 @@ func (f *frame) noVariable(v *probespec.Variable, name probespec.Name) error {
 
 // isSourceVariable passes over what the compiler declared for its own use.
 func isSourceVariable(v *debuginfo.Variable) bool {
-	name := variableName(v)
+	name := v.Name
 	return name != "" && name != "_" && !strings.ContainsAny(name[:1], "~.#") && (!v.Artificial || name == "this")
 }
 
@@ -261,12 +234,12 @@ func (f *frame) group(v *probespec.Builtin) ([]probespec.Value, error) {
 	if f.isReturn() && v.Name == probespec.BuiltinLocals {
 		return nil, f.errorf(v.Span, "locals do not outlive their function").Hint("probe the line that returns, or use $params")
 	}
-	for _, local := range f.locals() {
+	for _, local := range f.scope().Variables() {
 		isParam := local.Param && !local.Result
 		wanted := isParam && v.Name != probespec.BuiltinLocals ||
 			!isParam && v.Name != probespec.BuiltinParams && (!f.isReturn() || local.Result)
 		if wanted && isSourceVariable(local) {
-			name := probespec.Name{Span: v.Span, Text: variableName(local), Quoted: true}
+			name := probespec.Name{Span: v.Span, Text: local.Name, Quoted: true}
 			values = append(values, &probespec.Variable{Span: v.Span, Name: name})
 		}
 	}
