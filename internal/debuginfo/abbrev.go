@@ -2,6 +2,8 @@ package debuginfo
 
 import (
 	"debug/dwarf"
+	"maps"
+	"slices"
 
 	"github.com/goprobe/goprobe/internal/dwarfbuf"
 )
@@ -12,8 +14,13 @@ const maxAttributes = 128
 
 // abbrev is the shape of an entry (DWARF 5, section 7.5.3).
 type abbrev struct {
+	code     uint64
 	tag      dwarf.Tag
 	children bool
+	// indexed is set if entries of this shape get a node.
+	indexed bool
+	// known has a bit for each attribute below 128, to answer has at once.
+	known [2]uint64
 	// size is that of all the attributes together, or variableSize.
 	size  int
 	attrs []attrSpec
@@ -76,7 +83,7 @@ func (t *abbrevTable) parseNext() bool {
 	if cap(t.specs) < 24 {
 		t.specs = make([]attrSpec, 0, 128)
 	}
-	a := &abbrev{tag: dwarf.Tag(b.ULEB()), children: b.Byte() != 0, attrs: t.specs}
+	a := &abbrev{code: code, tag: dwarf.Tag(b.ULEB()), children: b.Byte() != 0, attrs: t.specs}
 	for {
 		spec := attrSpec{attr: dwarf.Attr(b.ULEB()), form: form(b.ULEB())}
 		if b.Bad() || len(a.attrs) > maxAttributes {
@@ -94,8 +101,11 @@ func (t *abbrevTable) parseNext() bool {
 		} else {
 			a.size += int(spec.size)
 		}
-		a.attrs = append(a.attrs, spec)
+		if a.attrs = append(a.attrs, spec); spec.attr < 128 {
+			a.known[spec.attr/64] |= 1 << (spec.attr % 64)
+		}
 	}
+	a.indexed = a.needsNode()
 	t.specs = a.attrs[len(a.attrs):]
 	if code == uint64(len(t.dense))+1 {
 		t.dense = append(t.dense, a)
@@ -106,12 +116,18 @@ func (t *abbrevTable) parseNext() bool {
 }
 
 func (a *abbrev) has(attr dwarf.Attr) bool {
-	for i := range a.attrs {
-		if a.attrs[i].attr == attr {
-			return true
-		}
+	if attr < 128 {
+		return a.known[attr/64]&(1<<(attr%64)) != 0
 	}
-	return false
+	return slices.ContainsFunc(a.attrs, func(s attrSpec) bool { return s.attr == attr })
+}
+
+// all returns every abbreviation of the table.
+func (t *abbrevTable) all() []*abbrev {
+	for more := true; more; {
+		more = t.parseNext()
+	}
+	return slices.AppendSeq(slices.Clip(t.dense), maps.Values(t.sparse))
 }
 
 // skip passes the attributes of an entry.
@@ -126,9 +142,14 @@ func (a *abbrev) skip(b *dwarfbuf.Buf, u *unit) {
 }
 
 func (s *attrSpec) skip(b *dwarfbuf.Buf, u *unit) {
-	if s.size != variableSize {
+	switch {
+	case s.size != variableSize:
 		b.Skip(uint64(s.size))
-	} else {
+	case s.form == formExprloc:
+		b.Skip(b.ULEB())
+	case s.form == formString:
+		b.CString()
+	default:
 		u.read(b, s.form)
 	}
 }

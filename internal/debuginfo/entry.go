@@ -88,14 +88,17 @@ func (e entry) attr(a dwarf.Attr) value {
 
 // link returns the entry that e completes: its abstract origin or declaration.
 func (e entry) link() entry {
-	return e.attr(dwarf.AttrAbstractOrigin).or(e.attr(dwarf.AttrSpecification)).entry()
+	if e.has(dwarf.AttrAbstractOrigin) {
+		return e.attr(dwarf.AttrAbstractOrigin).entry()
+	}
+	return e.attr(dwarf.AttrSpecification).entry()
 }
 
 // inherited returns an attribute of e or of the entries that it completes.
 func (e entry) inherited(a dwarf.Attr) value {
 	for i := 0; i < maxLinks && e.ok(); i, e = i+1, e.link() {
-		if v := e.attr(a); v.ok() {
-			return v
+		if e.has(a) {
+			return e.attr(a)
 		}
 	}
 	return value{}
@@ -123,10 +126,10 @@ func (e entry) origin() entry {
 func (e entry) declaration() entry { return e.last(entry.link) }
 
 func (e entry) linkageName() value {
-	if v := e.inherited(dwarf.AttrLinkageName); v.ok() {
-		return v
+	if e.ok() && e.unit.version < 4 {
+		return e.inherited(attrMIPSLinkageName)
 	}
-	return e.inherited(attrMIPSLinkageName)
+	return e.inherited(dwarf.AttrLinkageName)
 }
 
 // language returns that of the unit which declared e. Link-time optimisation

@@ -53,7 +53,7 @@ func (u *unit) index() []node {
 			continue
 		}
 		inner := parent
-		if e.abbrev.needsNode() {
+		if e.abbrev.indexed {
 			inner = int32(len(nodes))
 			nodes = append(nodes, node{e.abbrev, e.offset, parent, inner + 1})
 		}

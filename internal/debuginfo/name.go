@@ -48,7 +48,9 @@ type query struct {
 	stem []byte
 }
 
-const afterStem = "<[)"
+const afterStem = "<[) "
+
+var nameAttrs = [...]dwarf.Attr{dwarf.AttrName, dwarf.AttrLinkageName, attrMIPSLinkageName}
 
 func newQuery(text string) query {
 	stem := withoutArguments(text)
@@ -67,12 +69,19 @@ func newQuery(text string) query {
 // startsWithStem reports whether s, a name or a section from a name on, may match.
 func (q query) startsWithStem(s []byte) bool {
 	rest, ok := bytes.CutPrefix(s, q.stem)
-	return ok && (len(rest) == 0 || rest[0] == 0 || rest[0] == ' ' || strings.IndexByte(afterStem, rest[0]) >= 0)
+	return ok && (len(rest) == 0 || rest[0] == 0 || strings.IndexByte(afterStem, rest[0]) >= 0)
 }
 
 // mayMatch is a quick test that reads no scopes.
 func (q query) mayMatch(e entry) bool {
-	return q.startsWithStem(e.inherited(dwarf.AttrName).bytes()) || string(e.linkageName().bytes()) == q.text
+	for i := 0; i < maxLinks && e.ok(); i, e = i+1, e.link() {
+		for _, a := range nameAttrs {
+			if e.has(a) && q.startsWithStem(e.attr(a).bytes()) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (q query) matches(e entry) bool {

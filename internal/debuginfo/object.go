@@ -45,6 +45,7 @@ type object struct {
 	// byID finds a type unit by its signature, and a split unit by its id.
 	byID    map[uint64]*unit
 	abbrevs map[abbrevKey]*abbrevTable
+	links   *bool // see linksUnits
 }
 
 func (d *Data) newObject(f *elfsym.File, suffix string) *object {

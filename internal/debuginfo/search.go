@@ -21,7 +21,7 @@ func (d *Data) search(q query, test func(*abbrev) bool) []entry {
 		return nil
 	}
 	var found []entry
-	pending, unread := d.unitsNaming(q)
+	pending, unread := d.unitsNaming(q, test)
 	for len(pending) > 0 && d.err == nil {
 		var shared []entry // those that an entry of another unit may complete
 		for _, u := range pending {
@@ -53,9 +53,10 @@ func partition(units []*unit, test func(*unit) bool) (yes, no []*unit) {
 	return yes, no
 }
 
-// unitsNaming parts the units that may hold q's name from those that cannot.
-func (d *Data) unitsNaming(q query) (may, cannot []*unit) {
-	offsets := map[*object]*wordSet{}
+// unitsNaming parts the units in which an entry that passes a test may have
+// q's name from the rest.
+func (d *Data) unitsNaming(q query, test func(*abbrev) bool) (may, cannot []*unit) {
+	offsets := map[*object]*wordSet{nil: {}}
 	in := func(o *object) *wordSet {
 		if offsets[o] == nil {
 			offsets[o] = &wordSet{}
@@ -66,15 +67,51 @@ func (d *Data) unitsNaming(q query) (may, cannot []*unit) {
 		return offsets[o]
 	}
 	return partition(d.allUnits(), func(u *unit) bool {
-		body := u.data[u.first:]
-		for range q.occurrences(body) {
+		body, own := u.data[u.first:], in(u.obj)
+		if len(own.words) > 0 && own.occursIn(u.stringOffsets()) {
 			return true
 		}
-		if own := in(u.obj); len(own.words) > 0 && (own.occursIn(u.stringOffsets()) || own.occursIn(body)) {
-			return true
+		for _, places := range [...]iter.Seq[int]{own.occurrences(body), in(d.alt).occurrences(body), q.occurrences(body)} {
+			for i := range places {
+				if u.mayNameAt(u.first+uint64(i), test) {
+					return true
+				}
+			}
 		}
-		return d.alt != nil && u.obj != d.alt && in(d.alt).occursIn(body)
+		return false
 	})
+}
+
+// mayNameAt reports whether the bytes at an offset may be the name of an entry
+// that passes a test: the code of such an entry lies the right way before them.
+// That spares the many units which only declare a function in order to call it.
+func (u *unit) mayNameAt(offset uint64, test func(*abbrev) bool) bool {
+	if !u.root().ok() {
+		return false
+	}
+	abbrevs := u.abbrevs.all()
+	completes := u.obj.d.alt != nil || u.obj.linksUnits() ||
+		slices.ContainsFunc(abbrevs, func(a *abbrev) bool { return isFunction(a) && a.has(dwarf.AttrSpecification) })
+	var code [binary.MaxVarintLen64]byte
+	for _, a := range abbrevs {
+		if !test(a) || !completes && a.onlyDeclaresFunction() {
+			continue
+		}
+		before := uint64(0) // the bytes of the attributes before this one
+		fixed := true
+		for _, spec := range a.attrs {
+			if slices.Contains(nameAttrs[:], spec.attr) &&
+				(!fixed || before < offset && bytes.HasSuffix(u.data[:offset-before], binary.AppendUvarint(code[:0], a.code))) {
+				return true
+			}
+			before, fixed = before+uint64(spec.size), fixed && spec.size != variableSize
+		}
+	}
+	return false
+}
+
+func (a *abbrev) onlyDeclaresFunction() bool {
+	return a.tag == dwarf.TagSubprogram && a.has(dwarf.AttrDeclaration) && !a.has(dwarf.AttrInline) && !a.hasCode()
 }
 
 // occurrences yields where a matching name may start. That need not follow a
@@ -129,23 +166,24 @@ func unitsLinking(units []*unit, targets []entry) (may, cannot []*unit) {
 	for _, e := range targets {
 		offsets.add(uint32(e.offset))
 	}
-	links := map[*object]bool{}
-	return partition(units, func(u *unit) bool {
-		if _, known := links[u.obj]; !known {
-			links[u.obj] = u.obj.linksUnits()
-		}
-		return links[u.obj] && offsets.occursIn(u.data[u.first:])
-	})
+	return partition(units, func(u *unit) bool { return u.obj.linksUnits() && offsets.occursIn(u.data[u.first:]) })
 }
 
 // linksUnits reports whether any abbreviation may let an entry complete one
 // of another unit, as with link-time optimisation, dwz, Rust and Go.
 func (o *object) linksUnits() bool {
-	for _, a := range [...]dwarf.Attr{dwarf.AttrAbstractOrigin, dwarf.AttrSpecification} {
-		for _, f := range [...]form{formRefAddr, formGNURefAlt, formRefSup4, formRefSup8, formIndirect} {
-			for range occurrences(o.section(secAbbrev), binary.AppendUvarint([]byte{byte(a)}, uint64(f))) {
-				return true
-			}
+	if o.links == nil {
+		o.links = new(o.d.alt != nil || o.mayHaveAttr(dwarf.AttrAbstractOrigin, formRefAddr) || o.mayHaveAttr(dwarf.AttrSpecification, formRefAddr))
+	}
+	return *o.links
+}
+
+func (o *object) mayHaveAttr(a dwarf.Attr, f form) bool {
+	table := o.section(secAbbrev)
+	for i := range occurrences(table, []byte{byte(a), byte(f)}) {
+		// After two zeros, the same bytes are an abbreviation's code and tag.
+		if !bytes.HasSuffix(table[:i], []byte{0, 0}) {
+			return true
 		}
 	}
 	return false
@@ -177,21 +215,34 @@ func (s *wordSet) add(w uint32) {
 const fewWords = 8
 
 func (s *wordSet) occursIn(data []byte) bool {
-	if len(s.words) <= fewWords {
-		var needle [4]byte
-		for w := range s.words {
-			binary.LittleEndian.PutUint32(needle[:], w)
-			for range occurrences(data, needle[:]) {
-				return true
-			}
-		}
-		return false
-	}
-	for ; len(data) >= 4; data = data[1:] {
-		w := binary.LittleEndian.Uint32(data)
-		if index, bit := hashWord(w); s.filter[index]&(1<<bit) != 0 && s.words[w] {
-			return true
-		}
+	for range s.occurrences(data) {
+		return true
 	}
 	return false
+}
+
+// occurrences yields the offsets of the words in data, in no order.
+func (s *wordSet) occurrences(data []byte) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		if len(s.words) > fewWords {
+			s.scan(data, yield)
+			return
+		}
+		for w := range s.words {
+			for i := range occurrences(data, binary.LittleEndian.AppendUint32(nil, w)) {
+				if !yield(i) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *wordSet) scan(data []byte, yield func(int) bool) {
+	for i := 0; i+4 <= len(data); i++ {
+		w := binary.LittleEndian.Uint32(data[i:])
+		if index, bit := hashWord(w); s.filter[index]&(1<<bit) != 0 && s.words[w] && !yield(i) {
+			return
+		}
+	}
 }

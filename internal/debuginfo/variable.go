@@ -116,7 +116,7 @@ func (d *Data) GlobalAt(addr uint64, symbol string) (*Variable, error) {
 		// The address is given by index, so the units themselves do not hold it.
 		named, others := []*unit(nil), d.allUnits()
 		if symbol != "" {
-			named, others = d.unitsNaming(newQuery(symbol))
+			named, others = d.unitsNaming(newQuery(symbol), isVariable)
 		}
 		v = d.globalIn(append(named, others...), addr)
 	}
