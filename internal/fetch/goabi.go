@@ -8,10 +8,12 @@ import (
 )
 
 // goShaped matches the body of a generic function, or of a method of a generic
-// type, but not a closure inside one. Group 1 is set for a method.
+// type. Group 1 is set for a method.
 var goShaped = regexp.MustCompile(`\[go\.shape\..*\](\)?\.[\pL_][\pL\d_]*)?$`)
 
-var goClosure = regexp.MustCompile(`\.(func|gowrap|deferwrap)\d+$`)
+// goUnshaped matches closures and the compiler's own functions, which take no
+// dictionary whatever their names hold.
+var goUnshaped = regexp.MustCompile(`^type[:.]|\.(func|gowrap|deferwrap)\d+$`)
 
 // goLayout follows Go's internal ABI (cmd/compile/abi-internal.md), which is
 // its stack convention too when there are no registers.
@@ -28,7 +30,7 @@ func (f *frame) goLayout(fn *debuginfo.Function) *callLayout {
 		}
 	}
 	listsDictionary := slices.ContainsFunc(layout.params, func(s slot) bool { return s.variable.Name == ".dict" })
-	if m := goShaped.FindStringSubmatch(fn.Name); m != nil && !listsDictionary && !goClosure.MatchString(fn.Name) {
+	if m := goShaped.FindStringSubmatch(fn.Name); m != nil && !listsDictionary && !goUnshaped.MatchString(fn.Name) {
 		afterReceiver := min(len(m[1]), len(layout.params), 1)
 		layout.params = slices.Insert(layout.params, afterReceiver, slot{})
 	}
