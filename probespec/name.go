@@ -68,7 +68,7 @@ func (s *scanner) pointPiece() bool {
 		s.brackets()
 		return true
 	case r == '+' || r == ':':
-		if s.digitAt(1) {
+		if s.digitAt(1) || s.rest() == ":" || s.at(": ") {
 			return false
 		}
 	case strings.ContainsRune(`@;%='" `+closers+smartQuotes, r), !unicode.IsPrint(r):

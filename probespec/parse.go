@@ -90,7 +90,7 @@ func (s *scanner) pointSuffixes(p *Point) {
 	for {
 		start := s.pos
 		if p.Name.Text != "" && p.Kind != AtUSDT && p.File.Text == "" && s.accept("@") {
-			p.File = s.pointName("a source file or a symbol version")
+			p.File = s.pointFile(p)
 			continue
 		}
 		if s.atWordEnd() || !strings.ContainsRune("+:;%", rune(s.text[start])) {
@@ -108,6 +108,17 @@ func (s *scanner) pointSuffixes(p *Point) {
 			s.fail(p.Suffix, "a point takes only one of +OFFSET, :LINE, ;PATTERN and %%return")
 		}
 	}
+}
+
+func (s *scanner) pointFile(p *Point) Name {
+	const what = "a source file or a symbol version"
+	if p.Suffix == (Span{}) {
+		return s.pointName(what)
+	}
+	// The file prints before the suffix, so it must not be able to run into it.
+	return s.name(what, func() bool {
+		return s.takeWhile(func(r rune) bool { return isWordRune(r) || strings.ContainsRune("./-", r) }).Text != ""
+	})
 }
 
 func (s *scanner) pointSuffix(p *Point) {

@@ -133,6 +133,8 @@ var badSpecs = map[string]string{
 	"f+⟦0xzz⟧":               "not a number",
 	"⟦0x10000000000000000⟧":  "does not fit",
 	"f:⟦99999999999⟧":        "not a line number",
+	"f:0@⟦:⟧":                "expected a source file",
+	"f:⟦⟧ x":                 "not a line number",
 	"f⟦(⟧int":                "never closed",
 	`⟦"f⟧`:                   "never closed",
 	"⟦‘⟧main’":               "typographic quote",

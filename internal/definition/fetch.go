@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/goprobe/goprobe/internal/probe"
 )
@@ -21,9 +22,8 @@ const (
 	unspellable   obstacle = "is text with a space, a quote, a colon or a #"
 )
 
-// maxLoads leaves room, among the 16 steps of a kernel's fetch, for its source,
-// a bitfield, an array and its end.
-const maxLoads = 11
+// maxNesting is the most +OFF(...) inside each other that every kernel takes.
+const maxNesting = 8
 
 // FileOffset returns the OFF with which @+OFF reads a link-time address. The
 // kernel adds OFF to the probe's run-time address less its file offset, so it
@@ -54,16 +54,7 @@ func (f fetcher) word(e *probe.Expr) (string, obstacle) {
 
 // memory spells what lies at addr.
 func (f fetcher) memory(addr *probe.Expr) (string, obstacle) {
-	loads := 0
-	addr.Walk(func(e *probe.Expr) bool {
-		if e.Op == probe.OpLoad {
-			loads++
-		}
-		return true
-	})
 	switch {
-	case loads >= maxLoads:
-		return "", tooDeep
 	case addr.Op == probe.OpAddr:
 		return fmt.Sprintf("@+%#x", FileOffset(f.site, addr.N)), ""
 	case addr.Op == probe.OpConst:
@@ -71,6 +62,9 @@ func (f fetcher) memory(addr *probe.Expr) (string, obstacle) {
 	}
 	base, offset := addr.Split()
 	inner, why := f.word(base)
+	if strings.Count(inner, "(") >= maxNesting {
+		why = tooDeep
+	}
 	return fmt.Sprintf("%+d(%s)", offset, inner), why
 }
 

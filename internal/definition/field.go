@@ -79,6 +79,8 @@ func (f flattener) fields(path string, v *probe.Value) []field {
 		return []field{f.raw(path, "_tag", v.X, v.Size, "x", caveat)}
 	case probe.Float:
 		return []field{f.raw(path, "", v.X, v.Size, "x", "is a float, so it becomes its IEEE 754 bits")}
+	case probe.Latency, probe.Delta:
+		return []field{{path: path, obstacle: overCall}}
 	case probe.Null:
 		return []field{{path: path, obstacle: "is nil"}}
 	case probe.Unavailable:
@@ -133,11 +135,11 @@ func label(path, text string) field {
 
 // counted gives the address and the length of data that the kernel cannot bound.
 func (f flattener) counted(path string, addr, length *probe.Expr, caveat string) []field {
-	fields := []field{f.raw(path, "_len", length, 8, "u", caveat)}
-	if addr == nil {
-		return fields
+	pointer := field{path: path, suffix: "_ptr", obstacle: computed}
+	if addr != nil {
+		pointer = f.raw(path, "_ptr", addr, 8, "x", caveat)
 	}
-	return append([]field{f.raw(path, "_ptr", addr, 8, "x", caveat)}, fields...)
+	return []field{pointer, f.raw(path, "_len", length, 8, "u", caveat)}
 }
 
 func (f flattener) parts(path string, v *probe.Value, caveat string) []field {
@@ -168,23 +170,13 @@ func (f flattener) list(path string, v *probe.Value) []field {
 
 // firstElement returns the address of a list's elements, if it can be told.
 func firstElement(list *probe.Value) *probe.Expr {
-	if len(list.Fields) == 0 {
-		return nil
+	if list.X != nil || len(list.Fields) == 0 {
+		return list.X
 	}
-	// Only the start of a struct's first member is sure to be the lowest.
-	var lowest *probe.Expr
-	list.Fields[0].Value.Walk(func(v *probe.Value) {
-		if lowest == nil && v.X != nil && v.X.Op == probe.OpLoad {
-			lowest = v.X.X
-		}
-	})
-	if lowest == nil {
-		return nil
+	if v := &list.Fields[0].Value; v.IsScalar() && v.X.Op == probe.OpLoad {
+		return v.X.X
 	}
-	if _, offset := lowest.Split(); offset != 0 {
-		return nil
-	}
-	return lowest
+	return nil
 }
 
 // array spells a list of like scalars or string pointers that lie side by side.

@@ -1,0 +1,162 @@
+package definition
+
+import (
+	"encoding/binary"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/tracefs"
+)
+
+// oneArg returns a probe with a site for each value, all of them named v.
+func oneArg(spec string, values ...probe.Value) *probe.Probe {
+	p := &probe.Probe{Group: "g", Event: "e", Spec: spec, Binary: probe.Binary{Path: "/app", Arch: probe.AMD64}}
+	for _, v := range values {
+		place := probe.Place{Addr: 0x401100, Offset: 0x1100}
+		p.Sites = append(p.Sites, probe.Site{Place: place, Args: []probe.Arg{{Name: "v", Source: "v", Value: v}}})
+	}
+	return p
+}
+
+func signed(x *probe.Expr, size int) probe.Value {
+	return probe.Value{Kind: probe.Signed, Size: size, X: x}
+}
+
+var (
+	di, si = probe.Reg("di"), probe.Reg("si")
+	gone   = probe.Value{Kind: probe.Unavailable, Text: probe.OptimizedOut}
+)
+
+func TestFields(t *testing.T) {
+	element := probe.Field{Value: signed(probe.Load(di, 4), 4)}
+	for want, v := range map[string]probe.Value{
+		"v=@+0x4010:s32":                  signed(probe.Load(probe.Addr(0x404010), 4), 4),
+		"v=@+-0x10:s8":                    signed(probe.Load(probe.Addr(0x3ffff0), 1), 1),
+		"v=+12(%di):s16":                  signed(probe.Bits(probe.Load(probe.Offset(di, 8), 8), 32, 16, true), 4),
+		"v_bits=%di:b4@3/32":              signed(probe.Bits(di, 3, 4, true), 4),
+		"v=%di:x64":                       {Kind: probe.Float, Size: 8, X: di},
+		"v_ptr=%di:x64 v_len=%si:u64":     {Kind: probe.String, X: di, Len: si},
+		"v_ptr=%di:x64 v_len=%si:u32":     {Kind: probe.List, Len: probe.Bits(si, 0, 32, false), Fields: []probe.Field{element}},
+		"v_tag=%di:x8":                    {Kind: probe.Choice, Size: 1, X: di},
+		"v_0=+0(%di):s32 v_1=+0(%di):s32": {Kind: probe.List, Fields: []probe.Field{element, element}},
+		"v_b=%si:s64":                     {Kind: probe.Struct, Fields: []probe.Field{{Name: "a", Value: gone}, {Name: "b", Value: signed(si, 8)}}},
+	} {
+		e, err := FromProbe(oneArg("f v", v))
+		if err != nil {
+			t.Errorf("%s: %v", want, err)
+			continue
+		}
+		if got := e.Definitions[0].String(); got != "p:g/e /app:0x1100 "+want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		if exact := v.Kind == probe.Signed && !strings.Contains(want, "_bits"); exact != (len(e.Notes) == 0) {
+			t.Errorf("%s has the notes %q", want, e.Notes)
+		}
+	}
+}
+
+func TestWhatIsNamedIsRefusedAndTheRestLeftOut(t *testing.T) {
+	for why, sites := range map[string][]probe.Value{
+		"thread-local":           {signed(probe.Load(probe.ThreadPointer(), 4), 4)},
+		"function's entry":       {signed(probe.Entry(di), 4)},
+		"over a call":            {{Kind: probe.Latency}},
+		"computed":               {signed(probe.Offset(di, 1), 4)},
+		"32-bit pointer":         {{Kind: probe.CString, X: probe.Load(di, 4)}},
+		"out) at 1 of 2 sites":   {signed(di, 4), gone},
+		"s32 at one site and s8": {signed(di, 4), signed(di, 1)},
+		"with a space":           {{Kind: probe.Label, Text: "a\nb"}},
+	} {
+		if _, err := FromProbe(oneArg("f v", sites...)); err == nil || !strings.Contains(err.Error(), why) {
+			t.Errorf("%s: got the error %v", why, err)
+		}
+		e, err := FromProbe(oneArg("f $params", sites...))
+		if err != nil || len(e.Definitions[0].Args) != 0 || len(e.Notes) != 1 || !strings.Contains(e.Notes[0], why) {
+			t.Errorf("%s: under $params, got %v, %v", why, e, err)
+		}
+	}
+}
+
+// eval computes e on a machine whose every register and byte holds noise.
+func eval(e *probe.Expr) uint64 {
+	const noise = 0x9e3779b97f4a7c15
+	switch e.Op {
+	case probe.OpConst:
+		return uint64(e.N)
+	case probe.OpReg:
+		return noise * uint64(e.Reg[0])
+	case probe.OpLoad:
+		var word [8]byte
+		for i := range e.N {
+			word[i] = byte((eval(e.X) + uint64(i)) * noise >> 56)
+		}
+		return binary.LittleEndian.Uint64(word[:])
+	}
+	x, y := eval(e.X), eval(e.Y)
+	return map[probe.Op]uint64{
+		probe.OpAdd: x + y, probe.OpAnd: x & y, probe.OpShl: x << (y % 64), probe.OpShr: x >> (y % 64), probe.OpSar: uint64(int64(x) >> (y % 64)),
+	}[e.Op]
+}
+
+// shown returns the sign and the 64 bits of the number that v prints as.
+func shown(v probe.Value) (negative bool, n uint64) {
+	n = eval(probe.Bits(v.X, 0, v.Size*8, v.Kind == probe.Signed))
+	return v.Kind == probe.Signed && int64(n) < 0, n
+}
+
+func drawScalar(t *rapid.T) probe.Value {
+	sizes := rapid.SampledFrom([]int{1, 2, 4, 8})
+	bitCounts := rapid.SampledFrom([]int{0, 1, 3, 8, 16, 24, 32, 48, 56})
+	x := rapid.SampledFrom([]*probe.Expr{di, si, probe.Const(-3)}).Draw(t, "leaf")
+	for range rapid.IntRange(0, 4).Draw(t, "depth") {
+		a, b := bitCounts.Draw(t, "a"), bitCounts.Draw(t, "b")
+		x = rapid.SampledFrom([]*probe.Expr{
+			probe.Load(probe.Offset(x, int64(a-b)), sizes.Draw(t, "load")),
+			probe.Bits(x, a, min(max(b, 1), 64-a), rapid.Bool().Draw(t, "signed")),
+			probe.Apply(probe.OpAnd, x, probe.Const(1<<a-1)),
+			probe.Apply(probe.OpShr, x, probe.Const(int64(a))),
+			probe.Apply(probe.OpSar, x, probe.Const(int64(a))),
+			probe.Apply(probe.OpShl, x, probe.Const(int64(a))),
+		}).Draw(t, "operation")
+	}
+	return probe.Value{Kind: rapid.SampledFrom([]probe.Kind{probe.Signed, probe.Unsigned}).Draw(t, "kind"), Size: sizes.Draw(t, "size"), X: x}
+}
+
+func TestAFieldUnderTheValuesNameIsTheValue(t *testing.T) {
+	scalars := rapid.Custom(drawScalar)
+	checked := 0
+	for seed := range 3000 {
+		v := scalars.Example(seed)
+		e, err := FromProbe(oneArg("f v", v))
+		if err != nil || e.Definitions[0].Args[0].Name != "v" {
+			continue
+		}
+		checked++
+		wantNegative, want := shown(v)
+		if negative, got := shown(ToProbe(e.Definitions, probe.AMD64).Sites[0].Args[0].Value); got != want || negative != wantNegative {
+			t.Fatalf("%s%d of %s is %#x, but %s reads %#x", v.Kind, v.Size*8, v.X, want, e.Definitions[0], got)
+		}
+	}
+	if checked < 1000 {
+		t.Errorf("only %d values could be expressed", checked)
+	}
+}
+
+func FuzzToProbe(f *testing.F) {
+	f.Add(`a=$stack2 b=+u8(@+-16):string[2] c=\"x":string d=%di:symbol e=$comm f=@0x10:b4@2/8[3] g=%nope h=%di:u8[2] i=x`)
+	f.Fuzz(func(t *testing.T, args string) {
+		d, err := tracefs.ParseDefinition("r:g/e /app:0x10 " + args)
+		if err != nil {
+			return
+		}
+		for _, arg := range ToProbe([]tracefs.Definition{d}, probe.AMD64).Sites[0].Args {
+			arg.Value.Walk(func(v *probe.Value) {
+				if v.IsScalar() && (v.X == nil || v.Size == 0) || v.X.Depth() > 4*len(args) {
+					t.Fatalf("%s became %+v", arg.Source, v)
+				}
+			})
+		}
+	})
+}
