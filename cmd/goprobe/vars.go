@@ -89,6 +89,7 @@ func listVars(binary *compile.Binary, point string, globals bool) ([]siteVars, e
 	}
 	list := make([]siteVars, len(sites))
 	for i, site := range sites {
+		site.Func = binary.Values().Function(site)
 		list[i] = siteVars{site, binary.Values().Variables(site, globals)}
 	}
 	return list, nil

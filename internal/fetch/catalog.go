@@ -57,6 +57,14 @@ func (b *Binary) Variables(site Site, globals bool) []Variable {
 	return list
 }
 
+// Function returns what DWARF says a site is in, or nil.
+func (b *Binary) Function(site Site) *debuginfo.Function {
+	if scope := b.newRequest(&probespec.Spec{}).newFrame(&site).scope(); scope != nil {
+		return scope.Func
+	}
+	return nil
+}
+
 // positional returns the $argN and $retval that are worth listing.
 func (f *frame) positional() []*probespec.Builtin {
 	const usualArgs = 6
@@ -145,7 +153,7 @@ func (f *frame) entry(name string, class Class, o object) Variable {
 	var value probe.Value
 	switch sh := f.newShaper(); {
 	case o.typ != nil:
-		v.Type, value = o.typ.String(), sh.shape(o)
+		v.Type, value = typeName(o.typ), sh.shape(o)
 	case o.symbol != nil && o.size == 0:
 		v.Type, value = fmt.Sprintf("%d bytes", o.symbol.Size), sh.scalar(o, probe.Hex, 1)
 	default:

@@ -3,6 +3,7 @@ package fetch
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/goprobe/goprobe/internal/debuginfo"
 	"github.com/goprobe/goprobe/internal/probe"
@@ -33,8 +34,17 @@ func (sh *shaper) shape(o object) probe.Value {
 	sh.level++
 	v := sh.byKind(o)
 	sh.level--
-	v.TypeName = o.typ.String()
+	v.TypeName = typeName(o.typ)
 	return v
+}
+
+// typeName spells a type. Go calls a type parameter .paramN, which says less
+// than the shape that it has in this instantiation.
+func typeName(t *debuginfo.Type) string {
+	if t.Kind == debuginfo.Typedef && strings.HasPrefix(t.Name, ".param") {
+		return strings.TrimPrefix(t.Elem().String(), "go.shape.")
+	}
+	return t.String()
 }
 
 func (sh *shaper) full() bool { return sh.budget <= 0 || sh.level > maxLevels }
