@@ -105,7 +105,7 @@ func (sh *shaper) slice(o object, seq *sequence) probe.Value {
 	sh.needsEntry = sh.needsEntry || seq.owned && o.atEntry
 	list := sh.list(pointee(seq.data, ""), seq.elem, maxElements)
 	if list.Kind == probe.List {
-		list.Len, list.Cut = seq.length, false
+		list.X, list.Len, list.Cut = seq.data, seq.length, false
 	}
 	return list
 }
