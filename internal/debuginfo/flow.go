@@ -12,15 +12,13 @@ import (
 //
 // A line has many rows. Most follow one another: its statements, the parts of
 // a "for", the steps of a macro. But an optimiser also copies a statement onto
-// separate paths, and each copy must be probed. So a line starts at the rows
-// that the function can reach without passing another row of that line.
+// separate paths, and each copy must be probed.
 type flowGraph struct {
-	f       *Function
-	decoded bool
-	// exits is the jumps and returns, in order of address.
-	exits []exit
-	// targets is where direct jumps go, in order.
-	targets []uint64
+	f              *Function
+	owners         owners
+	tried, decoded bool
+	// exits is the jumps and returns by address, and jumps the direct ones by target.
+	exits, jumps []exit
 }
 
 // exit is an instruction after which execution may not go on to the next.
@@ -35,25 +33,118 @@ func (g *flowGraph) lineStarts(owner *Function, rows []*row) []uint64 {
 	if owner.Entry <= first.addr && first.addr < owner.BodyStart() {
 		return []uint64{owner.BodyStart()}
 	}
-	addrs := make([]uint64, len(rows))
-	for i, r := range rows {
-		addrs[i] = r.addr
+	var starts []uint64
+	switch p := g.f.readPrologue(); {
+	case len(rows) == 1 || !p.optimised || first.addr == g.f.Entry || !g.decode():
+	case p.compiler == gcc:
+		starts = g.markedStarts(owner, rows)
+	default:
+		// Rows only say that the line changed, so take those that the function
+		// can reach without passing another of the line.
+		var stops []uint64
+		for _, r := range rows {
+			stops = append(stops, r.addr)
+		}
+		slices.Sort(stops)
+		starts = g.walk(g.f.Entry, stops)
 	}
-	slices.Sort(addrs)
-	if addrs = slices.Compact(addrs); len(addrs) == 1 || !g.f.readPrologue().optimised || !g.decode() {
+	if len(starts) == 0 {
 		return []uint64{first.addr}
 	}
-	if reached := g.reached(addrs); len(reached) > 0 {
-		return g.withoutSuccessors(reached)
+	slices.Sort(starts)
+	return slices.Compact(starts)
+}
+
+// markedStarts relies on gcc's marks: wherever a statement starts, and only
+// there, is a row with its column. The steps of a macro share theirs.
+func (g *flowGraph) markedStarts(owner *Function, rows []*row) []uint64 {
+	leftmost := slices.MinFunc(rows, func(a, b *row) int { return cmp.Compare(a.column, b.column) })
+	var starts []uint64
+	for _, r := range rows {
+		if r.column == leftmost.column && g.followsAnotherLine(owner, r) {
+			starts = append(starts, r.addr)
+		}
 	}
-	return []uint64{first.addr} // only an exception leads there
+	return starts
+}
+
+// followsAnotherLine reports whether, on some path to start, owner's last
+// statement was on another line.
+func (g *flowGraph) followsAnotherLine(owner *Function, start *row) bool {
+	t := g.f.entry.unit.lineTable()
+	seen := map[uint64]bool{}
+	for pending := []row{*start}; len(pending) > 0; {
+		end := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		low, sources, known := g.blockBefore(end.addr)
+		if last := g.lastStatement(owner, t.rowsIn(Range{low, end.addr + 1}), &end); last != nil {
+			if last.line != start.line || last.file != start.file {
+				return true
+			}
+			continue
+		}
+		if !known {
+			return true
+		}
+		for _, addr := range sources {
+			if !seen[addr] {
+				seen[addr], pending = true, append(pending, row{addr: addr, view: lastView})
+			}
+		}
+	}
+	return false
+}
+
+// lastStatement returns the last of rows before end that starts one of owner's statements.
+func (g *flowGraph) lastStatement(owner *Function, rows []row, end *row) *row {
+	t := g.f.entry.unit.lineTable()
+	for i := len(rows) - 1; i >= 0; i-- {
+		r := &rows[i]
+		if r.is(rowStatement) && (r.addr < end.addr || r.view < end.view) && g.owners.of(t.position(r), r) == owner {
+			return r
+		}
+	}
+	return nil
+}
+
+// blockBefore returns the start of the straight code that leads to addr, and
+// an address in each instruction that leads there. If those are not known, the
+// code is entered from outside, through a table or by an exception.
+func (g *flowGraph) blockBefore(addr uint64) (low uint64, sources []uint64, known bool) {
+	r := slices.IndexFunc(g.f.Ranges, func(r Range) bool { return r.contains(addr) })
+	if r < 0 {
+		return addr, nil, false
+	}
+	low = g.f.Ranges[r].Low
+	falls := false
+	if i := g.exitFrom(addr) - 1; i >= 0 && g.exits[i].addr >= low {
+		low, falls = g.exits[i].addr+1, g.exits[i].falls
+	}
+	j := sort.Search(len(g.jumps), func(j int) bool { return g.jumps[j].target > addr }) - 1
+	if j >= 0 && g.jumps[j].target >= low {
+		// Between a jump and the next target there may be only padding.
+		padding := len(g.f.entry.unit.lineTable().rowsIn(Range{low, g.jumps[j].target})) == 0
+		low, falls = g.jumps[j].target, falls || !padding || j > 0 && g.jumps[j-1].target >= low && g.jumps[j-1].target < g.jumps[j].target
+		for ; j >= 0 && g.jumps[j].target == low; j-- {
+			sources = append(sources, g.jumps[j].addr)
+		}
+	}
+	if falls {
+		sources = append(sources, low-1)
+	}
+	return low, sources, len(sources) > 0 && low != g.f.Entry
+}
+
+// exitFrom returns the index of the first exit at or after addr.
+func (g *flowGraph) exitFrom(addr uint64) int {
+	return sort.Search(len(g.exits), func(i int) bool { return g.exits[i].addr >= addr })
 }
 
 func (g *flowGraph) decode() bool {
-	if g.decoded {
-		return g.exits != nil
+	if g.tried {
+		return g.decoded
 	}
-	g.decoded = true
+	g.tried = true
 	var parts []arch.Code
 	for _, r := range g.f.Ranges {
 		parts = append(parts, arch.Code{Addr: r.Low, Bytes: g.f.d.bin.Data(r.Low, r.High-r.Low)})
@@ -65,67 +156,41 @@ func (g *flowGraph) decode() bool {
 	for _, b := range code.Branches() {
 		if !b.Call {
 			g.exits = append(g.exits, exit{b.Addr, b.Target, b.Conditional, b.Indirect})
-			g.targets = append(g.targets, b.Target)
 		}
 	}
+	g.jumps = slices.DeleteFunc(slices.Clone(g.exits), func(e exit) bool { return e.indirect })
+	slices.SortFunc(g.jumps, func(a, b exit) int { return cmp.Compare(a.target, b.target) })
 	for _, e := range code.Exits() {
 		if e.Kind == arch.Return {
 			g.exits = append(g.exits, exit{addr: e.Addr})
 		}
 	}
 	slices.SortFunc(g.exits, func(a, b exit) int { return cmp.Compare(a.addr, b.addr) })
-	slices.Sort(g.targets)
-	return g.exits != nil
+	g.decoded = true
+	return true
 }
 
-// reached returns the stops, which are sorted, at which paths from the
-// function's entry first meet one.
-func (g *flowGraph) reached(stops []uint64) []uint64 {
-	return g.walk([]uint64{g.f.Entry}, stops, false)
-}
-
-// withoutSuccessors drops a start that another runs into with no loop between
-// them, as when the optimiser moved a part of the line above a branch. Keeping
-// both would count one execution twice.
-func (g *flowGraph) withoutSuccessors(starts []uint64) []uint64 {
-	kept := slices.Clone(starts)
-	for _, start := range starts {
-		others := slices.DeleteFunc(slices.Clone(kept), func(a uint64) bool { return a == start })
-		if len(others) < len(kept) && len(starts) <= maxCopies {
-			after := g.walk([]uint64{start}, others, true)
-			kept = slices.DeleteFunc(kept, func(a uint64) bool { return slices.Contains(after, a) })
-		}
-	}
-	return kept
-}
-
-const maxCopies = 64
-
-// walk follows execution from pending, and returns the stops that it meets
-// first. With straight, it follows no branch.
-func (g *flowGraph) walk(pending, stops []uint64, straight bool) []uint64 {
+// walk follows execution from start, and returns the stops, which are sorted,
+// at which its paths first meet one.
+func (g *flowGraph) walk(start uint64, stops []uint64) []uint64 {
 	var met []uint64
 	seen := map[uint64]bool{}
 	tookTable := false
-	for len(pending) > 0 {
+	for pending := []uint64{start}; len(pending) > 0; {
 		from := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; seen[from] {
+		pending = pending[:len(pending)-1]
+		r := slices.IndexFunc(g.f.Ranges, func(r Range) bool { return r.contains(from) })
+		if r < 0 || seen[from] {
 			continue
 		}
 		seen[from] = true
-		i := sort.Search(len(g.exits), func(i int) bool { return g.exits[i].addr >= from })
-		r := slices.IndexFunc(g.f.Ranges, func(r Range) bool { return r.contains(from) })
-		if r < 0 {
-			continue
-		}
 		e := exit{addr: g.f.Ranges[r].High - 1}
-		if i < len(g.exits) && g.exits[i].addr < e.addr {
+		if i := g.exitFrom(from); i < len(g.exits) && g.exits[i].addr <= e.addr {
 			e = g.exits[i]
 		}
 		switch j, _ := slices.BinarySearch(stops, from); {
 		case j < len(stops) && stops[j] <= e.addr:
 			met = append(met, stops[j])
-		case straight:
 		case e.indirect && !tookTable:
 			tookTable, pending = true, append(pending, g.tableTargets()...)
 		case e.falls:
@@ -134,23 +199,18 @@ func (g *flowGraph) walk(pending, stops []uint64, straight bool) []uint64 {
 			pending = append(pending, e.target)
 		}
 	}
-	slices.Sort(met)
-	return slices.Compact(met)
+	return met
 }
 
-// tableTargets returns where an indirect jump may go: the code after a jump or
-// return, if no direct jump leads to it before its first statement has run.
+// tableTargets returns where an indirect jump may go: the first row after a
+// jump or a return, if no direct jump leads there.
 func (g *flowGraph) tableTargets() []uint64 {
 	var targets []uint64
-	t := g.f.entry.unit.lineTable()
 	for _, e := range g.exits {
-		if e.falls {
-			continue
-		}
-		rows := t.rowsIn(Range{e.addr + 1, e.addr + maxPadding})
-		i := slices.IndexFunc(rows, func(r row) bool { return r.is(rowStatement) })
-		if j, _ := slices.BinarySearch(g.targets, e.addr+1); i >= 0 && (j == len(g.targets) || g.targets[j] > rows[i].addr) {
-			targets = append(targets, rows[i].addr)
+		if rows := g.f.entry.unit.lineTable().rowsIn(Range{e.addr + 1, e.addr + maxPadding}); !e.falls && len(rows) > 0 {
+			if _, _, known := g.blockBefore(rows[0].addr); !known {
+				targets = append(targets, rows[0].addr)
+			}
 		}
 	}
 	return targets

@@ -167,7 +167,7 @@ func (s *Scope) isStored(v *Variable, l Location) bool {
 		return false
 	default:
 		// LLVM does not count the prologue as a part of the variable's scope.
-		return !p.llvm || s.Addr >= p.end || usesRegister(l.X, f.d.arch.C.Args...) || usesRegister(l.X, "ax", "cx", "dx", "x8")
+		return p.compiler != llvm || s.Addr >= p.end || usesRegister(l.X, f.d.arch.C.Args...) || usesRegister(l.X, "ax", "cx", "dx", "x8")
 	}
 }
 

@@ -135,7 +135,7 @@ func (f *Function) lines(wanted func(*row) bool) []Line {
 		}
 	}
 	var lines []Line
-	flow := flowGraph{f: f}
+	flow := flowGraph{f: f, owners: owners}
 	for _, k := range order {
 		for _, addr := range flow.lineStarts(k.owner, starts[k]) {
 			lines = append(lines, Line{k.Position, addr, k.owner})

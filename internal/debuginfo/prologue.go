@@ -15,8 +15,27 @@ type prologue struct {
 	// stored is where the parameters that live in the frame have been stored.
 	stored    uint64
 	optimised bool
-	// llvm is set if the frame base is a register, which holds only in the body.
-	llvm bool
+	compiler  compiler
+}
+
+// compiler is a family of compilers with the same habits.
+type compiler uint8
+
+const (
+	llvm compiler = iota
+	gcc
+	gc // Go's
+)
+
+func (f *Function) compiler() compiler {
+	switch {
+	case strings.HasPrefix(f.Producer(), "GNU"):
+		return gcc
+	case f.Language == Go:
+		return gc
+	default:
+		return llvm
+	}
 }
 
 // BodyStart returns the first address at which the parameters' locations
@@ -34,9 +53,9 @@ func (f *Function) readPrologue() *prologue {
 	if f.prologue != nil {
 		return f.prologue
 	}
-	p := &prologue{llvm: !strings.HasPrefix(f.Producer(), "GNU") && f.Language != Go}
+	p := &prologue{compiler: f.compiler()}
 	f.prologue = p
-	p.optimised = f.isOptimised(p.llvm)
+	p.optimised = f.isOptimised()
 	i := slices.IndexFunc(f.Ranges, func(r Range) bool { return r.contains(f.Entry) })
 	code := Range{f.Entry, f.Ranges[i].High}
 	rows := f.entry.unit.lineTable().rowsIn(code)
@@ -81,11 +100,11 @@ func openingEnd(rows []row, high uint64) uint64 {
 	return high
 }
 
-func (f *Function) isOptimised(llvm bool) bool {
+func (f *Function) isOptimised() bool {
 	if f.Language == Go || f.hasRegisterList() {
 		return true
 	}
-	if llvm {
+	if f.compiler() == llvm {
 		if f.Language == Rust { // rustc marks nothing, but at level 0 keeps every parameter in memory
 			return slices.ContainsFunc(f.Params(), (*Variable).inRegister)
 		}
