@@ -58,6 +58,7 @@ type Binary struct {
 	text      func() *arch.Text
 	unwinds   func() bool
 	decoded   map[uint64]decoding
+	goHosts   map[uint64]*goHost
 }
 
 // Open reads the headers of f, which is the file at path. The Binary owns f
@@ -79,7 +80,7 @@ func Open(f *os.File, path string, o OpenOptions) (*Binary, error) {
 	})
 	b.text = sync.OnceValue(b.newText)
 	b.unwinds = sync.OnceValue(b.findUnwinders)
-	b.decoded = map[uint64]decoding{}
+	b.decoded, b.goHosts = map[uint64]decoding{}, map[uint64]*goHost{}
 	b.values = &fetch.Binary{Name: o.Name, ELF: b.elf, Arch: b.info.Arch, DWARF: b.dwarf}
 	return b, nil
 }

@@ -15,7 +15,7 @@ func (c *compilation) addEntries(t *target, heads []*body) {
 	var loops []string
 	for _, h := range heads {
 		s := c.entrySite(h)
-		if c.reentered(h, s.Addr) {
+		if h.goCopy == nil && c.reentered(h, s.Addr) {
 			loops = append(loops, hex(s.Addr))
 		}
 		t.sites = append(t.sites, s)
@@ -66,24 +66,6 @@ func (b *Binary) reentered(h *body, addr uint64) bool {
 	return slices.ContainsFunc(b.branches(h), func(br arch.Branch) bool {
 		return br.Target == addr && !br.Call && (!h.inlined || br.Addr >= addr)
 	})
-}
-
-// goCopyEntry returns where an inlined Go call is counted. The compiler leaves
-// a no-op at the call unless it can use another instruction of that line. Only
-// the no-op is sure to run once per call, since the copy's first instruction
-// may be in a branch or a loop; but the parameters are better known there.
-func (b *Binary) goCopyEntry(h *body) uint64 {
-	mark := h.goCopy.Mark
-	if !b.arch.IsNop(b.instructionAt(mark)) {
-		return h.entry
-	}
-	f, err := b.decode(h.goFunc.Entry)
-	if err != nil || mark > h.entry || slices.ContainsFunc(f.Branches(), func(br arch.Branch) bool {
-		return br.Addr >= mark && br.Addr < h.entry || br.Target > mark && br.Target <= h.entry
-	}) {
-		return mark
-	}
-	return h.entry
 }
 
 // inlinedAt says where an inlined copy is.

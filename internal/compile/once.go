@@ -38,7 +38,7 @@ func withoutGoWrappers(f *function) []*body {
 // withoutParts drops the tails of functions that gcc split. Each is entered
 // from a head, inlined or not, which has already counted the call.
 func (b *Binary) withoutParts(f *function, bodies []*body) []*body {
-	isTail := func(x *body) bool { return x.name.isPart() }
+	isTail := func(x *body) bool { return x.name.isPart() || x.inlined && x.dwarf != nil && x.dwarf.SplitPart() }
 	heads := keep(bodies, func(x *body) bool { return !isTail(x) })
 	switch {
 	case len(heads) == len(bodies):
