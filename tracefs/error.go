@@ -70,7 +70,7 @@ func newError(command string, errno syscall.Errno, logBefore, logAfter string) *
 	return e
 }
 
-const needPrivilege = "run this with sudo, or with the capabilities CAP_DAC_OVERRIDE and CAP_SYS_ADMIN"
+const needPrivilege = "run this with sudo, or with CAP_DAC_OVERRIDE"
 
 // withRemedy adds a way forward to an error from one of tracefs's files.
 func withRemedy(err error) error {

@@ -39,7 +39,7 @@ func TestFields(t *testing.T) {
 		"v_bits=%di:b4@3/32":              signed(probe.Bits(di, 3, 4, true), 4),
 		"v=%di:x64":                       {Kind: probe.Float, Size: 8, X: di},
 		"v_ptr=%di:x64 v_len=%si:u64":     {Kind: probe.String, X: di, Len: si},
-		"v_ptr=%di:x64 v_len=%si:u32":     {Kind: probe.List, Len: probe.Bits(si, 0, 32, false), Fields: []probe.Field{element}},
+		"v_ptr=%di:x64 v_len=%si:u32":     {Kind: probe.List, X: di, Len: probe.Bits(si, 0, 32, false), Fields: []probe.Field{element}},
 		"v_tag=%di:x8":                    {Kind: probe.Choice, Size: 1, X: di},
 		"v_0=+0(%di):s32 v_1=+0(%di):s32": {Kind: probe.List, Fields: []probe.Field{element, element}},
 		"v_b=%si:s64":                     {Kind: probe.Struct, Fields: []probe.Field{{Name: "a", Value: gone}, {Name: "b", Value: signed(si, 8)}}},

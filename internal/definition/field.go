@@ -135,11 +135,7 @@ func label(path, text string) field {
 
 // counted gives the address and the length of data that the kernel cannot bound.
 func (f flattener) counted(path string, addr, length *probe.Expr, caveat string) []field {
-	pointer := field{path: path, suffix: "_ptr", obstacle: computed}
-	if addr != nil {
-		pointer = f.raw(path, "_ptr", addr, 8, "x", caveat)
-	}
-	return []field{pointer, f.raw(path, "_len", length, 8, "u", caveat)}
+	return []field{f.raw(path, "_ptr", addr, 8, "x", caveat), f.raw(path, "_len", length, 8, "u", caveat)}
 }
 
 func (f flattener) parts(path string, v *probe.Value, caveat string) []field {
@@ -160,23 +156,12 @@ func (f flattener) parts(path string, v *probe.Value, caveat string) []field {
 
 func (f flattener) list(path string, v *probe.Value) []field {
 	if v.Len != nil {
-		return f.counted(path, firstElement(v), v.Len, "is a slice, so it becomes a pointer field and a length field")
+		return f.counted(path, v.X, v.Len, "is a slice, so it becomes a pointer field and a length field")
 	}
 	if array, ok := f.array(path, v); ok {
 		return []field{array}
 	}
 	return f.parts(path, v, "is no array that the kernel can read, so it becomes a field for each element")
-}
-
-// firstElement returns the address of a list's elements, if it can be told.
-func firstElement(list *probe.Value) *probe.Expr {
-	if list.X != nil || len(list.Fields) == 0 {
-		return list.X
-	}
-	if v := &list.Fields[0].Value; v.IsScalar() && v.X.Op == probe.OpLoad {
-		return v.X.X
-	}
-	return nil
 }
 
 // array spells a list of like scalars or string pointers that lie side by side.

@@ -48,6 +48,9 @@ func (r *registry) readRecord(name string) (*record, error) {
 	if err := r.read(name, &rec); err != nil {
 		return nil, err
 	}
+	if len(rec.Probe.Sites) != len(rec.Lines) {
+		return nil, fmt.Errorf("%s: %w", name, fs.ErrInvalid)
+	}
 	rec.Probe.Binary.Path = string(rec.Path)
 	return &rec, nil
 }

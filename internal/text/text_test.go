@@ -8,8 +8,8 @@ import (
 
 func TestEscape(t *testing.T) {
 	for s, want := range map[string]string{
-		`a "b" \n é`:         `a "b" \n é`,
-		"\x1b[1m\n\t\x7f":    `\x1b[1m\n\t\x7f`,
+		`a "b" \n é`:             `a "b" \n é`,
+		"\x1b[1m\n\t\x7f":        `\x1b[1m\n\t\x7f`,
 		"\xff\u009b\u202e\ufffd": `\xff\u009b\u202e` + "\ufffd",
 	} {
 		if got := Escape(s); got != want || Escape(got) != got {
