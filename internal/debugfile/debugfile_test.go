@@ -153,8 +153,10 @@ func TestDebuginfod(t *testing.T) {
 
 	use(empty)
 	misses.Store(0)
-	if !errors.Is(f.find(Options{}), ErrNotFound) || !errors.Is(f.find(Options{}), ErrNotFound) || misses.Load() != 1 {
-		t.Errorf("a miss took %d requests", misses.Load())
+	for range 2 {
+		if err := f.find(Options{}); !errors.Is(err, ErrNotFound) || misses.Load() != 1 {
+			t.Errorf("a miss: %v, after %d requests", err, misses.Load())
+		}
 	}
 
 	cache = use(wrong)

@@ -36,7 +36,7 @@ func (f *frame) cLayout(fn *debuginfo.Function) *callLayout {
 		case byX87:
 			result.loc = nowhere(inVector)
 		case byStack, byPointer:
-			result.loc = f.resultInMemory(fn, args)
+			result.loc = f.resultInMemory(args)
 		case unclassified:
 			known = f.arch.C.IndirectResult != ""
 		}
@@ -57,9 +57,9 @@ func (f *frame) cLayout(fn *debuginfo.Function) *callLayout {
 
 // resultInMemory takes the hidden pointer to a result from args, and returns
 // where the result is at a return.
-func (f *frame) resultInMemory(fn *debuginfo.Function, args *allocator) debuginfo.Location {
+func (f *frame) resultInMemory(args *allocator) debuginfo.Location {
 	// LLVM may turn a private function's hidden pointer into a plain argument.
-	changeable := !strings.HasPrefix(fn.Producer(), "GNU") && f.isPrivate()
+	changeable := !f.builtByGCC() && f.isPrivate()
 	var atEntry *probe.Expr
 	if register := f.arch.C.IndirectResult; register != "" {
 		atEntry = probe.Reg(register)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/debuginfo"
@@ -84,15 +85,16 @@ func (f *frame) isPrivate() bool {
 }
 
 // followsConvention reports whether the arguments are where callers in other
-// files would put them. On i386, compilers pass a static function's in registers.
+// files would put them. On i386, an optimiser passes a static's in registers.
 func (f *frame) followsConvention() bool {
 	if f.Language == debuginfo.Go {
 		return true
 	}
-	if scope := f.scope(); scope != nil && scope.Func.CustomConvention {
+	scope := f.scope()
+	if scope != nil && scope.Func.CustomConvention || cloneSuffix.MatchString(f.Symbol) {
 		return false
 	}
-	return !cloneSuffix.MatchString(f.Symbol) && (f.Arch != probe.I386 || !f.isPrivate())
+	return f.Arch != probe.I386 || !f.isPrivate() || scope != nil && scope.Func.BodyStart() != scope.Func.Entry
 }
 
 // argumentWord returns the nth integer register or, after those, stack word.
@@ -124,6 +126,8 @@ func (f *frame) argument(v *probespec.Builtin) (object, error) {
 	word := f.argumentWord(v.N)
 	param := f.paramIn(word)
 	switch direct := f.Kind == Entry && f.followsConvention(); {
+	case param != nil && f.mayBeWithheld(param.variable):
+		return f.local(param.variable), nil
 	case direct && param != nil:
 		return object{place: place{Location: word}, typ: param.typ}, nil
 	case direct && word.Kind == debuginfo.Memory:
@@ -140,6 +144,14 @@ func (f *frame) argument(v *probespec.Builtin) (object, error) {
 		return number(nowhere(notAtEntry), probe.Hex, 0), nil
 	}
 }
+
+// mayBeWithheld reports whether callers may not pass a parameter at all, as
+// LLVM's do not when the function has no use for it.
+func (f *frame) mayBeWithheld(v *debuginfo.Variable) bool {
+	return f.Language != debuginfo.Go && !f.builtByGCC() && f.scope().Locate(v).Cause == probe.OptimizedOut
+}
+
+func (f *frame) builtByGCC() bool { return strings.HasPrefix(f.scope().Func.Producer(), "GNU") }
 
 func (f *frame) startsInlinedCopy() bool {
 	return f.Kind == Inside && f.Func != nil && f.Func.Inlined() && f.Addr == f.Func.Entry

@@ -65,7 +65,9 @@ func (f *frame) eval(v probespec.Value, typed bool) (object, error) {
 			return object{}, f.needsReturn(v)
 		}
 		o, err := f.start.eval(v.X, typed)
-		o.atEntry = true
+		if o.atEntry = true; o.guard != nil {
+			o.guard = probe.Entry(o.guard)
+		}
 		return o, err
 	case *probespec.Memory:
 		return f.memory(v)

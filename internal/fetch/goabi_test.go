@@ -65,7 +65,7 @@ func main() { s := []string{"b", "a"}; slices.Sort(s); fmt.Println(s) }`})
 }
 
 func compareRegisters(f *frame, param slot) (compared int, differences []string) {
-	described := place{Location: f.mendPieces(f.scope().Locate(param.variable), param.typ)}
+	described := place{Location: f.locateGo(param.variable)}
 	leaves, _ := f.leaves(param.typ)
 	for _, l := range leaves {
 		want, cause := described.plus(8 * l.offset).low(8 * l.size)

@@ -112,14 +112,28 @@ func (f *frame) goVersion() string {
 	return release
 }
 
+// locateGo is Scope.Locate, less what Go's compiler describes wrongly.
+func (f *frame) locateGo(v *debuginfo.Variable) debuginfo.Location {
+	scope := f.scope()
+	loc := scope.Locate(v)
+	if leaves, _ := f.leaves(v.Type); len(leaves) > 1 && (loc.Kind == debuginfo.Value || loc.Kind == debuginfo.Memory) {
+		// When just one field is left, its place is given as the whole's, with
+		// no word of which it is. No register holds several, which shows this.
+		inRegister := func(r debuginfo.Range) bool { return scope.Func.ScopeAt(r.Low, 0).Locate(v).Kind == debuginfo.Value }
+		if loc.Kind == debuginfo.Value || slices.ContainsFunc(scope.LiveRanges(v), inRegister) {
+			return nowhere(partlyKept)
+		}
+	}
+	return f.mendPieces(loc, v.Type)
+}
+
+const partlyKept = "only some of its fields are kept, and the debug info does not say which"
+
 // mendPieces fits the pieces of a Go variable to its type. The compiler may
 // leave out the padding between fields or repeat a piece, and either would
 // shift every field after it. Pieces that cannot be fitted are given up.
 func (f *frame) mendPieces(loc debuginfo.Location, t *debuginfo.Type) debuginfo.Location {
 	size := f.sizeOf(t)
-	if loc.Kind == debuginfo.Value && size > f.wordSize() {
-		return nowhere(probe.OptimizedOut) // which part of it is this?
-	}
 	if loc.Kind != debuginfo.Pieces || totalBits(loc.Pieces) == 8*size {
 		return loc
 	}
@@ -135,7 +149,7 @@ func (f *frame) mendPieces(loc debuginfo.Location, t *debuginfo.Type) debuginfo.
 			return scatter(leaves, func(i int) debuginfo.Location { return pieces[i].Location })
 		}
 	}
-	return nowhere("its pieces in the debug info do not add up to its size")
+	return nowhere(partlyKept)
 }
 
 func totalBits(pieces []debuginfo.Piece) int64 {

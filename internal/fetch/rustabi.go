@@ -21,7 +21,7 @@ func (f *frame) rustLayout(fn *debuginfo.Function) *callLayout {
 			results := allocator{frame: f, ints: f.arch.C.Results, floats: len(scalars)}
 			result.loc, _ = results.inRegisters(scalars)
 		} else if t.Size() > 4*f.wordSize() || t.Size() > 2*f.wordSize() && flat && !slices.ContainsFunc(leaves, isWide) {
-			result.loc = f.resultInMemory(fn, args)
+			result.loc = f.resultInMemory(args)
 		} else {
 			known = t.Size() <= f.wordSize() && f.Arch != probe.I386
 		}

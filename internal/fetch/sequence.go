@@ -103,7 +103,11 @@ func (sh *shaper) slice(o object, seq *sequence) probe.Value {
 		return unavailable(seq.cause)
 	}
 	sh.needsEntry = sh.needsEntry || seq.owned && o.atEntry
-	list := sh.list(pointee(seq.data, ""), seq.elem, maxElements)
+	most := int64(maxElements)
+	if sh.lists > 0 {
+		most = maxInner
+	}
+	list := sh.list(pointee(seq.data, ""), seq.elem, most)
 	if list.Kind == probe.List {
 		list.X, list.Len, list.Cut = seq.data, seq.length, false
 	}

@@ -13,15 +13,19 @@ import (
 // string takes far more room in a record than a number does.
 const (
 	maxElements = 64
-	maxLeaves   = 256
-	stringCost  = 8
-	maxLevels   = 8
+	// maxInner keeps a slice in an element from crowding out the next elements.
+	maxInner   = 8
+	maxLeaves  = 256
+	stringCost = 8
+	maxLevels  = 8
 )
 
 // shaper turns one object into a fetch tree, by its type.
 type shaper struct {
 	*frame
 	budget, level int
+	// lists counts the arrays and slices round the part being shaped.
+	lists int
 	// needsEntry is set if text belongs to a parameter as it was at entry, and
 	// so cannot wait for the return to be read.
 	needsEntry bool
@@ -162,9 +166,11 @@ func (sh *shaper) list(first place, elem *debuginfo.Type, length int64) probe.Va
 		return unavailable("its length is unknown: give an index, or a type such as :s32[8]")
 	}
 	list := probe.Value{Kind: probe.List}
+	sh.lists++
 	for i := int64(0); i < min(length, maxElements) && !sh.full(); i++ {
 		list.Fields = append(list.Fields, probe.Field{Value: sh.shape(object{place: first.plus(8 * size * i), typ: elem})})
 	}
+	sh.lists--
 	sh.budget--
 	list.Cut = int64(len(list.Fields)) < length
 	return list

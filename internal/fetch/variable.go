@@ -107,11 +107,11 @@ func (f *frame) local(v *debuginfo.Variable) object {
 	}
 	o := object{place: place{Location: f.scope().Locate(v)}, typ: v.Type, variable: v}
 	if v.Language == debuginfo.Go {
-		o.Location = f.mendPieces(o.Location, v.Type)
+		o.Location = f.locateGo(v)
 	}
 	// Go's convention is surer than its location lists, and C's stands in
 	// for a frame that is not built yet.
-	if f.Kind == Entry && v.Param && (v.Language == debuginfo.Go || o.Cause == debuginfo.InPrologue) {
+	if f.Kind == Entry && v.Param && (v.Language == debuginfo.Go || o.Cause == debuginfo.InPrologue) && f.followsConvention() {
 		if loc, ok := f.call().find(v); ok {
 			o.Location = loc
 		}
@@ -133,7 +133,7 @@ func (f *frame) global(v *debuginfo.Variable) object {
 	o := object{place: place{Location: v.Static()}}
 	switch {
 	case o.Kind == debuginfo.ThreadLocal:
-		loc, err := f.ELF.LocateTLS(o.Location.Offset)
+		loc, err := f.ELF.LocateTLS(o.Offset)
 		o = f.located(v.Name, loc, err)
 	case o.Kind == debuginfo.Memory && o.X.Op == probe.OpAddr:
 		o = f.located(v.Name, f.ELF.LocateAddr(uint64(o.X.N)), nil)
