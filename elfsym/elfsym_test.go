@@ -85,6 +85,9 @@ func TestLibrary(t *testing.T) {
 					t.Errorf("private holds %v", data)
 				}
 			}
+			if got := f.Containing("ported"); len(elfsym.Select(got, "")) != 1 || len(f.Containing("")) != len(f.Symbols()) {
+				t.Errorf("Containing: got %+v", got)
+			}
 			sites, err := f.USDTs()
 			if err != nil || len(sites) != 1 || sites[0].Args != "-4@$5" {
 				t.Fatalf("USDTs: %+v, %v", sites, err)
@@ -171,6 +174,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		file.BuildID()
+		file.Containing("f")
 		_, _ = file.USDTs()
 		for _, s := range file.Symbols() {
 			_, _ = file.Locate(s)

@@ -9,6 +9,7 @@ package elfsym
 import (
 	"bytes"
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,9 @@ var (
 	ErrNotELF = errors.New("not an ELF file")
 	ErrScript = errors.New("a script, not an ELF file")
 )
+
+// order is the byte order of every machine that the package reads.
+var order = binary.LittleEndian
 
 // File is an open ELF file. Its methods are safe for concurrent use. The byte
 // slices that they return are read-only, and valid until Close.
@@ -90,6 +94,9 @@ func Parse(data []byte) (*File, error) {
 	} else if err != nil {
 		return nil, damaged("%v", err)
 	}
+	if headers.Data != elf.ELFDATA2LSB {
+		return nil, fmt.Errorf("built for another architecture (%v, big-endian)", headers.Machine)
+	}
 	f := &File{ELF: headers, data: data}
 	f.relocs = sync.OnceValue(f.readRelocations)
 	if err := f.findTables(); err != nil {
@@ -119,9 +126,9 @@ func (f *File) PointerSize() int {
 // word decodes the pointer-sized number that starts b.
 func (f *File) word(b []byte) uint64 {
 	if f.ELF.Class == elf.ELFCLASS32 {
-		return uint64(f.ELF.ByteOrder.Uint32(b))
+		return uint64(order.Uint32(b))
 	}
-	return f.ELF.ByteOrder.Uint64(b)
+	return order.Uint64(b)
 }
 
 // slice returns size bytes at a file offset, if the file has them all.

@@ -80,6 +80,22 @@ func (f *File) Search(test func(name []byte) bool) []Symbol {
 	return f.symbols.scan(func(t *table, e entry) bool { return test(cstring(t.names, e.name)) })
 }
 
+// Containing returns the symbols whose names contain text, in order of address,
+// without decoding the others.
+func (f *File) Containing(text string) []Symbol {
+	x := &f.symbols
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	var current *table
+	var marked []bool
+	return x.scan(func(t *table, e entry) bool {
+		if t != current {
+			current, marked = t, t.namesContaining(text)
+		}
+		return uint64(e.name) < uint64(len(marked)) && marked[e.name]
+	})
+}
+
 // SymbolAt returns the function or object that holds addr. One of unknown size
 // holds only its own address. Of several aliases it returns the one that people
 // know: public before local, then with the fewest leading underscores.

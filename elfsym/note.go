@@ -58,7 +58,6 @@ func (f *File) USDTs() ([]USDT, error) {
 // notes yields the contents of the notes of one owner and type.
 func (f *File) notes(owner string, typ uint32) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		order := f.ELF.ByteOrder
 		for data, align := range f.noteAreas() {
 			pad := func(n uint64) uint64 { return (n + align - 1) &^ (align - 1) }
 			for len(data) >= 12 {

@@ -92,7 +92,7 @@ func (f *File) stored(s *elf.Section) (storedSection, error) {
 	stored := storedSection{data: data, size: s.FileSize}
 	switch header := 3 * f.PointerSize(); {
 	case s.Flags&elf.SHF_COMPRESSED != 0 && len(data) >= header:
-		stored = storedSection{data[header:], elf.CompressionType(f.ELF.ByteOrder.Uint32(data)), s.Size}
+		stored = storedSection{data[header:], elf.CompressionType(order.Uint32(data)), s.Size}
 	case strings.HasPrefix(s.Name, ".zdebug_") && len(data) >= 12 && string(data[:4]) == "ZLIB":
 		stored = storedSection{data[12:], elf.COMPRESS_ZLIB, binary.BigEndian.Uint64(data[4:])}
 	default:

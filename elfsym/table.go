@@ -75,7 +75,6 @@ func (t *table) len() int {
 }
 
 func (t *table) entry(i int) entry {
-	order := t.file.ELF.ByteOrder
 	if t.file.ELF.Class == elf.ELFCLASS32 {
 		b := t.entries[i*elf.Sym32Size:]
 		return entry{
@@ -124,6 +123,23 @@ func (t *table) suffix(e entry, prefix string) ([]byte, bool) {
 	return t.names[end:], true
 }
 
+// namesContaining marks each offset in the string table at which a name would
+// contain text. Linkers let one name be the tail of another.
+func (t *table) namesContaining(text string) []bool {
+	marked := make([]bool, len(t.names))
+	for from := 0; from < len(t.names); {
+		i := bytes.Index(t.names[from:], []byte(text))
+		if i < 0 {
+			break
+		}
+		for at := from + i; at >= 0 && t.names[at] != 0 && !marked[at]; at-- {
+			marked[at] = true
+		}
+		from += i + 1
+	}
+	return marked
+}
+
 func (t *table) symbol(e entry) Symbol {
 	name := cstring(t.names, e.name)
 	s := Symbol{
@@ -135,7 +151,7 @@ func (t *table) symbol(e entry) Symbol {
 	}
 	if at := 2 * e.index; at+2 <= len(t.versym) {
 		const hidden = 0x8000
-		v := t.file.ELF.ByteOrder.Uint16(t.versym[at:])
+		v := order.Uint16(t.versym[at:])
 		s.Version, s.OldVersion = t.versions()[v&^hidden], v&hidden != 0
 	} else if base, version, ok := bytes.Cut(name, []byte("@")); ok && isVersion(version) {
 		current := bytes.TrimPrefix(version, []byte("@"))
@@ -169,7 +185,6 @@ func (t *table) kind(e entry) Kind {
 // readVersions names the version indexes, both defined and needed. The layouts
 // are Elfxx_Verdef and Elfxx_Verneed, which are the same in both classes.
 func (t *table) readVersions() map[uint16]string {
-	order := t.file.ELF.ByteOrder
 	names := map[uint16]string{}
 	for def := range t.chain(t.sectionOfType(elf.SHT_GNU_VERDEF), 20) {
 		const base = 1 // VER_FLG_BASE: the file's own name, not a version
@@ -193,7 +208,7 @@ func (t *table) readVersions() map[uint16]string {
 func (t *table) chain(data []byte, size int) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for len(data) >= size && yield(data) {
-			next := uint64(t.file.ELF.ByteOrder.Uint32(data[size-4:]))
+			next := uint64(order.Uint32(data[size-4:]))
 			if next == 0 || next > uint64(len(data)) {
 				return
 			}

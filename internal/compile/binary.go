@@ -122,7 +122,6 @@ func (b *Binary) checkKind() error {
 		return fmt.Errorf("%s is not a program or a shared library: its type is %v", name, header.Type)
 	}
 	switch wide := header.Class == elf.ELFCLASS64; {
-	case header.Data != elf.ELFDATA2LSB:
 	case header.Machine == elf.EM_X86_64 && wide:
 		b.info.Arch = probe.AMD64
 	case header.Machine == elf.EM_386 && !wide:

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/debuginfo"
 	"github.com/goprobe/goprobe/internal/pclntab"
@@ -48,10 +47,11 @@ func (b *Binary) findUnwinders() bool {
 	if pclntab.IsGo(b.elf) || bytes.Contains(comment, []byte("rustc")) {
 		return true
 	}
-	return slices.ContainsFunc(b.elf.Search(func(name []byte) bool {
-		return bytes.HasPrefix(name, []byte("_Z")) || bytes.HasPrefix(name, []byte("__gxx_personality")) ||
-			bytes.HasPrefix(name, []byte("__cxa_throw")) || bytes.HasPrefix(name, []byte("rust_eh_personality"))
-	}), func(s elfsym.Symbol) bool { return !strings.HasPrefix(s.Name, "_ZGV") }) // libm's vector functions
+	libraries, _ := b.elf.ELF.ImportedLibraries()
+	return slices.ContainsFunc(libraries, func(name string) bool { return strings.Contains(name, "c++") }) ||
+		slices.ContainsFunc([]string{"__gxx_personality_v0", "__cxa_throw", "rust_eh_personality"}, func(name string) bool {
+			return len(b.elf.Lookup(name)) > 0
+		})
 }
 
 // mayUnwind reports whether an exception or a panic could leave a body. None

@@ -80,7 +80,7 @@ func (c *compilation) refuseIFunc(f *function, resolver *body, candidates []stri
 func (b *Binary) namedLikeImplementations(resolver *body) []string {
 	name := strings.TrimLeft(resolver.name.linked, "_")
 	var found []string
-	for _, s := range b.elf.Search(nameQuery(name).mayMatch) {
+	for _, s := range b.elf.Containing(name) {
 		rest, ok := strings.CutPrefix(strings.TrimLeft(s.Name, "_"), name)
 		if ok && s.Kind == elfsym.Func && !s.Undefined && s.Addr != resolver.entry && rest != "" && strings.ContainsAny(rest[:1], "_.") {
 			found = append(found, spell(s.Name).String())

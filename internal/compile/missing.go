@@ -70,7 +70,7 @@ func (c *compilation) near(word string) []string {
 	const most = 4
 	var near []string
 	q := nameQuery(word)
-	for _, n := range c.allNames(q.mayMatch) {
+	for _, n := range c.allNames(q.needle) {
 		if plain := n.plain(); q.needle != "" && lastWord(plain) == q.needle {
 			if strings.Contains(word, "(") && n.params != "" {
 				plain = n.String()
@@ -91,7 +91,7 @@ func (c *compilation) near(word string) []string {
 
 func (c *compilation) misspelt(word string) []string {
 	paths := map[string]string{}
-	for _, n := range c.allNames(func([]byte) bool { return true }) {
+	for _, n := range c.allNames("") {
 		plain := n.plain()
 		paths[plain] = plain
 		if last := lastWord(plain); paths[last] == "" {
@@ -116,17 +116,17 @@ func (c *compilation) misspelt(word string) []string {
 
 func lastWord(path string) string { return path[strings.LastIndexAny(path, ".:")+1:] }
 
-// allNames returns the names of the functions whose symbols pass a test.
-func (b *Binary) allNames(test func(symbol []byte) bool) []name {
+// allNames returns the names of the functions whose symbols contain a needle.
+func (b *Binary) allNames(needle string) []name {
 	var names []name
 	if table, err := b.goTable(); err == nil {
 		for symbol := range table.Names() {
-			if test(symbol) {
+			if strings.Contains(string(symbol), needle) {
 				names = append(names, goName(string(symbol)))
 			}
 		}
 	}
-	for _, s := range b.elf.Search(test) {
+	for _, s := range b.elf.Containing(needle) {
 		if (s.Kind == elfsym.Func || s.Kind == elfsym.IFunc) && !s.Undefined && b.goFuncAt(s.Addr) == nil {
 			names = append(names, symbolName(s.Name))
 		}

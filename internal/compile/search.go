@@ -3,6 +3,7 @@ package compile
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ func (b *Binary) search(q *query) (bodies []*body, gaps []string) {
 	// Go's table is complete for Go, and its DWARF is slow to inflate.
 	if s.best < whole || q.glob != nil {
 		s.symbols()
-		if s.hasCDebugInfo() {
+		if s.hasCDebugInfo() && !s.foundIFunc() {
 			s.debugInfo()
 		}
 	}
@@ -106,7 +107,7 @@ func (b *Binary) symbolBody(symbol elfsym.Symbol) *body {
 
 func (s *search) symbols() {
 	_, _ = s.debugFile() // for its symbols; debugInfo reports a failure
-	for _, symbol := range s.elf.Search(s.query.mayMatch) {
+	for _, symbol := range s.elf.Containing(s.query.needle) {
 		// A label is hand-written code that lacks .type, or just a mark.
 		isFunc := symbol.Kind == elfsym.Func || symbol.Kind == elfsym.IFunc
 		if symbol.Undefined || !isFunc && (symbol.Kind != elfsym.Label || symbol.Name != s.query.text) {
@@ -120,6 +121,13 @@ func (s *search) symbols() {
 			s.offer(b)
 		}
 	}
+}
+
+// foundIFunc reports whether the name is an IFUNC's, which is never inlined.
+func (s *search) foundIFunc() bool {
+	return s.query.glob == nil && slices.ContainsFunc(s.bodies, func(b *body) bool {
+		return b.symbol.Kind == elfsym.IFunc && !b.symbol.OldVersion
+	})
 }
 
 // hasCDebugInfo reports whether DWARF may know functions that Go's table does not.
@@ -156,14 +164,7 @@ func (s *search) addDebugInfo(data *debuginfo.Data) error {
 			s.addFunction(f, atEntry[f.Entry])
 		}
 	}
-	for _, b := range slices.Clone(s.bodies) {
-		if b.dwarf == nil && b.goFunc == nil && b.symbol.Kind != elfsym.IFunc {
-			if err := s.addAlias(data, b); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return s.addAliases(data)
 }
 
 func (s *search) candidates(data *debuginfo.Data) ([]*debuginfo.Function, error) {
@@ -201,24 +202,53 @@ func (b *Binary) dwarfBody(f *debuginfo.Function, n name) *body {
 	return found
 }
 
-// addAlias describes a symbol that DWARF knows by another name, as it knows
-// malloc by __libc_malloc, and adds that function's other copies.
-func (s *search) addAlias(data *debuginfo.Data, alias *body) error {
-	f, err := data.FunctionAt(alias.entry)
-	if err != nil || f == nil || f.Outermost().Entry != alias.entry {
-		return err
+// addAliases describes the symbols that DWARF knows by another name, as it knows
+// malloc by __libc_malloc, and adds those functions' other copies.
+func (s *search) addAliases(data *debuginfo.Data) error {
+	aliases := map[string][]*body{}
+	for _, b := range s.bodies {
+		if b.dwarf != nil || b.goFunc != nil || b.symbol.Kind == elfsym.IFunc {
+			continue
+		}
+		f, err := data.FunctionAt(b.entry)
+		if err != nil {
+			return err
+		}
+		if f == nil || f.Outermost().Entry != b.entry {
+			continue
+		}
+		b.dwarf = f.Outermost()
+		isLiteral := b.name.suffix != "" && b.title == b.symbol.Name
+		if !isLiteral && b.dwarf.Language != debuginfo.Assembly {
+			aliases[b.dwarf.Name] = append(aliases[b.dwarf.Name], b)
+		}
 	}
-	alias.dwarf = f.Outermost()
-	if alias.name.suffix != "" && alias.title == alias.symbol.Name || alias.dwarf.Language == debuginfo.Assembly {
-		return nil
-	}
-	copies, err := alias.dwarf.Copies()
+	copies, err := functionsCalled(data, aliases)
 	for _, c := range copies {
-		if c.Inlined() || c.Entry != alias.entry {
-			s.keep(s.dwarfBody(c, alias.name), s.best, alias.title)
+		for _, alias := range aliases[c.Name] {
+			if (c.Inlined() || c.Entry != alias.entry) && c.Decl() == alias.dwarf.Decl() && c.LinkageName == alias.dwarf.LinkageName {
+				s.keep(s.dwarfBody(c, alias.name), s.best, alias.title)
+			}
 		}
 	}
 	return err
+}
+
+// functionsCalled looks up a few names one by one, and many in a single pass.
+func functionsCalled(data *debuginfo.Data, names map[string][]*body) ([]*debuginfo.Function, error) {
+	const few = 8
+	if len(names) > few {
+		return data.MatchFunctions(func(name string) bool { return names[name] != nil })
+	}
+	var all []*debuginfo.Function
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		found, err := data.Functions(name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
 }
 
 // describe finds the DWARF of a Go body, which the search left alone.
