@@ -48,13 +48,16 @@ func (b *Binary) Variables(site Site, globals bool) []Variable {
 			list = append(list, f.entry(v.String(), class, o))
 		}
 	}
-	if f.scope() != nil {
-		list = append(list, f.listLocals()...)
+	switch described := f.scope() != nil; {
+	case described && globals:
+		return slices.Concat(list, f.listLocals(), f.listGlobals())
+	case described:
+		return append(list, f.listLocals()...)
+	case globals:
+		return append(list, f.listSymbols()...)
+	default:
+		return list
 	}
-	if globals {
-		list = append(list, f.listGlobals()...)
-	}
-	return list
 }
 
 // Function returns what DWARF says a site is in, or nil.
@@ -108,18 +111,24 @@ func (f *frame) listLocals() []Variable {
 
 func (f *frame) listGlobals() []Variable {
 	var list []Variable
-	if scope := f.scope(); scope != nil {
-		for _, v := range scope.UnitGlobals() {
-			shadowed := slices.ContainsFunc(f.scope().Variables(), func(local *debuginfo.Variable) bool { return local.Name == v.Name })
-			if entry := f.entry(spell(v.Name), Global, f.global(v)); isSourceVariable(v) && (entry.Readable || !v.Declaration()) {
-				if shadowed {
-					entry.Name += "@" + baseName(v.UnitName())
-				}
-				list = append(list, entry)
-			}
+	scope := f.scope()
+	for _, v := range scope.UnitGlobals() {
+		entry := f.entry(spell(v.Name), Global, f.global(v))
+		if slices.ContainsFunc(scope.Variables(), func(local *debuginfo.Variable) bool { return local.Name == v.Name }) {
+			entry.Name += "@" + baseName(v.UnitName())
 		}
-		return list
+		// Headers and the compiler bring in much that is not the program's own.
+		isNoise := !entry.Readable && v.Declaration() || strings.HasSuffix(v.Name, "{vtable}") ||
+			v.Static().Kind != debuginfo.Memory && (strings.HasPrefix(v.Name, "std::") || strings.HasPrefix(v.Name, "__gnu_cxx::"))
+		if isSourceVariable(v) && !isNoise {
+			list = append(list, entry)
+		}
 	}
+	return list
+}
+
+func (f *frame) listSymbols() []Variable {
+	var list []Variable
 	for _, s := range f.ELF.Symbols() {
 		if o, err := f.symbolObject(s, probespec.Span{}, false); isData(s) && s.Size > 0 && !s.OldVersion && err == nil {
 			name := "@" + spell(s.Name)

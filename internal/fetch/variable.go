@@ -197,7 +197,7 @@ func (f *frame) noVariable(v *probespec.Variable, name probespec.Name) error {
 	}
 	candidates := slices.Clone(names)
 	for _, global := range scope.UnitGlobals() {
-		candidates = append(candidates, global.Name)
+		candidates = append(candidates, global.Name, global.Name[strings.LastIndexAny(global.Name, ".:")+1:])
 	}
 	err := f.errorf(name.Span, "there is no variable %q at %s", name.Text, f.where())
 	if v.File.Text != "" {
