@@ -8,6 +8,7 @@ import (
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/debuginfo"
 	"github.com/goprobe/goprobe/internal/pclntab"
+	"github.com/goprobe/goprobe/internal/probe"
 )
 
 // returnAddressReaders are the C library's functions that keep their return
@@ -39,6 +40,31 @@ func (b *Binary) uretprobeHazard(h *body) string {
 	default:
 		return ""
 	}
+}
+
+// isNeverCalled reports whether a body starts with no return address in its
+// usual place, where a uretprobe would overwrite something else: the program's
+// entry, a signal trampoline, a label, or a part that was split off.
+func (b *Binary) isNeverCalled(h *body) bool {
+	if h.entry == b.elf.ELF.Entry {
+		return true
+	}
+	if h.name.language == debuginfo.Go {
+		return false
+	}
+	row, err := b.frames().Row(h.entry)
+	if err != nil {
+		return false
+	}
+	frame := b.frameAt(h.entry)
+	usual := probe.Offset(probe.Reg(b.arch.SP), b.arch.EntryCFA)
+	return row.Signal || frame == nil || frame.String() != usual.String()
+}
+
+// callsBack reports whether a library's function may call its user's code,
+// which can be in any language.
+func (b *Binary) callsBack(h *body) bool {
+	return !b.elf.IsExecutable() && slices.ContainsFunc(b.branches(h), func(br arch.Branch) bool { return br.Call && br.Indirect })
 }
 
 // findUnwinders reports whether the file has code that throws or catches.

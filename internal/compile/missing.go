@@ -2,11 +2,13 @@ package compile
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/pclntab"
 	"github.com/goprobe/goprobe/internal/text"
 	"github.com/goprobe/goprobe/probespec"
 )
@@ -98,16 +100,18 @@ func (c *compilation) misspelt(word string) []string {
 			paths[last] = plain
 		}
 	}
+	if data, err := c.dwarf(); err == nil && !pclntab.IsGo(c.elf) { // for the functions that were only inlined
+		_, _ = data.MatchFunctions(func(name string) bool {
+			paths[name] = name
+			return false
+		})
+	}
 	if kind := c.spec.Point.Kind; kind == probespec.AtLine || kind == probespec.AtPattern {
 		for _, file := range c.sourceFiles() {
 			paths[path.Base(file)] = path.Base(file)
 		}
 	}
-	candidates := make([]string, 0, len(paths))
-	for candidate := range paths {
-		candidates = append(candidates, candidate)
-	}
-	near := text.Suggest(word, candidates)
+	near := text.Suggest(word, slices.Collect(maps.Keys(paths)))
 	for i := range near {
 		near[i] = paths[near[i]]
 	}

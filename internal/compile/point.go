@@ -65,10 +65,10 @@ func (c *compilation) functionsNamed(point *probespec.Point) ([]*function, []str
 }
 
 // functionsLike returns the functions that a glob matches, each under one name.
-func (b *Binary) functionsLike(glob, qualifier string) ([]*function, []string) {
-	bodies, gaps := b.search(globQuery(glob))
+func (c *compilation) functionsLike(glob, qualifier string) ([]*function, []string) {
+	bodies, gaps := c.search(globQuery(glob))
 	found := keep(functions(bodies, qualifier), func(f *function) bool {
-		return slices.ContainsFunc(f.bodies, func(b *body) bool { return !b.isGoWrapper() })
+		return slices.ContainsFunc(f.bodies, func(b *body) bool { return !b.isGoWrapper() && (!b.inlined || !c.NoInlines) })
 	})
 	return withoutAliases(found), gaps
 }

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -15,15 +16,15 @@ import (
 // kind of probe at all the sites of an event: uretprobes, or plain probes on
 // the return instructions. parts are the function's split-off tails.
 func (c *compilation) addReturns(t *target, heads, parts []*body) error {
-	if slices.ContainsFunc(heads, func(h *body) bool { return h.entry == c.elf.ELF.Entry }) {
-		return c.spec.Errorf(c.spec.Point.Span, "%s is where the program starts: nothing calls it, and it never returns", t.title)
+	if slices.ContainsFunc(heads, c.isNeverCalled) {
+		return c.spec.Errorf(c.spec.Point.Span, "%s is not entered by a call, so it never returns", t.title).
+			Hint("probe the return of a function, or an instruction here without %%return")
 	}
-	hazard, recursive, plain := "", false, true
+	hazard, recursive, callsBack, plain := "", false, false, true
 	for _, h := range heads {
-		if hazard == "" {
-			hazard = c.uretprobeHazard(h)
-		}
+		hazard = cmp.Or(hazard, c.uretprobeHazard(h))
 		recursive = recursive || c.callsItself(h, parts)
+		callsBack = callsBack || c.callsBack(h)
 		exits, err := c.exitsOf(h, parts)
 		plain = plain && err == nil && len(exits.tailCalls) == 0 && len(exits.returns) > 0
 	}
@@ -32,6 +33,8 @@ func (c *compilation) addReturns(t *target, heads, parts []*body) error {
 		return c.addReturnInstructions(t, heads, parts, hazard)
 	case recursive && plain:
 		return c.addReturnInstructions(t, heads, parts, "the kernel drops uretprobes nested more than 64 deep")
+	case callsBack && plain:
+		return c.addReturnInstructions(t, heads, parts, "it calls through a pointer, perhaps to code that throws")
 	case recursive:
 		t.notef("%s calls itself, and the kernel drops returns nested more than 64 deep; goprobe trace counts them as lost", t.title)
 	}

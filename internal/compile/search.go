@@ -185,8 +185,8 @@ func (s *search) addFunction(f *debuginfo.Function, symbols []*body) {
 			b.dwarf, attached = f, true
 		}
 	}
-	if !attached {
-		s.offer(s.dwarfBody(f, n))
+	if r, title := s.query.match(n); !attached && r != noMatch {
+		s.keep(s.dwarfBody(f, n), r, title)
 	}
 }
 
