@@ -15,6 +15,10 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    errcheck:
+      exclude-functions: # These return their receiver, for chaining.
+        - (*github.com/goprobe/goprobe/probespec.Error).Hint
+        - (*github.com/goprobe/goprobe/probespec.Error).Suggest
     gocritic:
       disabled-checks: [ifElseChain]
     revive:
