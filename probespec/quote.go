@@ -10,11 +10,13 @@ import (
 // Quote returns the name of a function or source file as a POINT writes it:
 // unchanged if it reads back as that name, and otherwise in double quotes.
 func Quote(name string) string {
-	spec, err := Parse(name + " x")
-	if err == nil && spec.Point.Kind == AtEntry && isBare(spec.Point.Name, name) {
-		return name
+	for _, next := range []string{" x", "%return"} {
+		spec, err := Parse(name + next)
+		if err != nil || spec.Point.Kind != AtEntry || !isBare(spec.Point.Name, name) {
+			return strconv.Quote(name)
+		}
 	}
-	return strconv.Quote(name)
+	return name
 }
 
 // QuoteValue is Quote for the name of a variable or a data symbol.

@@ -152,7 +152,7 @@ func FuzzParseFilter(f *testing.F) {
 }
 
 func FuzzQuote(f *testing.F) {
-	for _, name := range append(sourceNames, "a b", "a;b", "x\n-:g/e", "0x10", "%a", "e=f", "f:3", `"`, "\xff", "f@a.c", "$x", "9") {
+	for _, name := range append(sourceNames, "a b", "a;b", "x\n-:g/e", "0x10", "%a", "e=f", "f:3", `"`, "\xff", "f@a.c", "$x", "9", "operator=") {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
