@@ -1,6 +1,7 @@
 package debuginfo
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"slices"
@@ -324,7 +325,14 @@ func (e *evaluator) threadLocal() Location {
 	if offset.Op != probe.OpConst && offset.Op != probe.OpAddr {
 		e.failWith(errTooComplex)
 	}
-	return Location{Kind: ThreadLocal, Offset: uint64(offset.N)}
+	l := Location{Kind: ThreadLocal, Offset: uint64(offset.N)}
+	// In split DWARF, gcc gives the variable's address in the block's template.
+	for _, p := range e.unit.obj.d.bin.ELF.Progs {
+		if p.Type == elf.PT_TLS && e.unit.isSplit() && e.unit.compiler() == gcc && l.Offset-p.Vaddr < p.Memsz {
+			l.Offset -= p.Vaddr
+		}
+	}
+	return l
 }
 
 // implicitPointer describes a pointer to an object that has no address.

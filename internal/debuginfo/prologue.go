@@ -18,26 +18,6 @@ type prologue struct {
 	compiler  compiler
 }
 
-// compiler is a family of compilers with the same habits.
-type compiler uint8
-
-const (
-	llvm compiler = iota
-	gcc
-	gc // Go's
-)
-
-func (f *Function) compiler() compiler {
-	switch {
-	case strings.HasPrefix(f.Producer(), "GNU"):
-		return gcc
-	case f.Language == Go:
-		return gc
-	default:
-		return llvm
-	}
-}
-
 // BodyStart returns the first address at which the parameters' locations
 // hold: after the prologue in unoptimised code, and otherwise Entry. A loop
 // may jump back to it.
@@ -53,7 +33,7 @@ func (f *Function) readPrologue() *prologue {
 	if f.prologue != nil {
 		return f.prologue
 	}
-	p := &prologue{compiler: f.compiler()}
+	p := &prologue{compiler: f.entry.unit.compiler()}
 	f.prologue = p
 	p.optimised = f.isOptimised()
 	i := slices.IndexFunc(f.Ranges, func(r Range) bool { return r.contains(f.Entry) })
@@ -104,7 +84,7 @@ func (f *Function) isOptimised() bool {
 	if f.Language == Go || f.hasRegisterList() {
 		return true
 	}
-	if f.compiler() == llvm {
+	if f.entry.unit.compiler() == llvm {
 		if f.Language == Rust { // rustc marks nothing, but at level 0 keeps every parameter in memory
 			return slices.ContainsFunc(f.Params(), (*Variable).inRegister)
 		}

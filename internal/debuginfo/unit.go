@@ -2,6 +2,7 @@ package debuginfo
 
 import (
 	"debug/dwarf"
+	"strings"
 
 	"github.com/goprobe/goprobe/internal/dwarfbuf"
 )
@@ -51,6 +52,26 @@ var languages = map[uint64]Language{
 	0x01: C, 0x02: C, 0x0c: C, 0x1d: C, 0x2c: C, 0x3e: C,
 	0x04: CPlusPlus, 0x19: CPlusPlus, 0x1a: CPlusPlus, 0x21: CPlusPlus, 0x2a: CPlusPlus, 0x2b: CPlusPlus, 0x3a: CPlusPlus,
 	0x16: Go, 0x1c: Rust, 0x8001: Assembly,
+}
+
+// compiler is a family of compilers with the same habits.
+type compiler uint8
+
+const (
+	llvm compiler = iota
+	gcc
+	gc // Go's
+)
+
+func (u *unit) compiler() compiler {
+	switch {
+	case strings.HasPrefix(u.rootString(dwarf.AttrProducer), "GNU"):
+		return gcc
+	case u.language == Go:
+		return gc
+	default:
+		return llvm
+	}
 }
 
 // format is what the sizes of attributes depend on.
