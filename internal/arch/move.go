@@ -87,7 +87,7 @@ func (t *Text) otherWayIn(f *Func, first, last int) string {
 	from, to := f.insns[first].addr, f.insns[last].addr
 	for i, in := range f.insns {
 		if in.flow.isDirect() && in.target > from && in.target <= to {
-			return f.describe(i) + " goes into the skipped code"
+			return fmt.Sprintf("a branch at +%#x goes into the skipped code", int64(in.addr-f.entry))
 		}
 		if in.flow == flowIndirectJump && f.mayLandIn(i, first+1, last) {
 			return f.describe(i) + " is indirect, and might go into the skipped code"

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 	"unsafe"
 
@@ -15,7 +16,9 @@ import (
 )
 
 const (
-	ringSize = 256 << 10
+	// ringBudget is shared among the CPUs. An exec takes about a kilobyte.
+	ringBudget = 8 << 20
+	minRing    = 256 << 10
 	// maxRecord is the size of a mapping's record with the longest path.
 	maxRecord = unix.PathMax + 128
 )
@@ -32,11 +35,13 @@ type record struct {
 // perf event on each CPU.
 type feed struct {
 	// polled has the descriptor that stops wait, and then each ring's.
-	polled []unix.PollFd
-	rings  []*perfarray.Ring
+	polled   []unix.PollFd
+	rings    []*perfarray.Ring
+	ringSize int
 }
 
-func openFeed() (*feed, error) {
+// openFeed gives each CPU its share of budget bytes, and at least least.
+func openFeed(budget, least int) (*feed, error) {
 	cpus, err := ebpf.PossibleCPU()
 	if err != nil {
 		return nil, err
@@ -46,6 +51,7 @@ func openFeed() (*feed, error) {
 		return nil, err
 	}
 	f := &feed{polled: []unix.PollFd{{Fd: int32(stop), Events: unix.POLLIN}}}
+	f.ringSize = max(least, budget>>bits.Len(uint(cpus-1)))
 	for cpu := range cpus {
 		if err := f.add(cpu); err != nil && !errors.Is(err, unix.ENODEV) { // which is an offline CPU
 			return nil, errors.Join(fmt.Errorf("follow the mappings of processes, for stacks: %w", err), f.close())
@@ -68,7 +74,7 @@ func (f *feed) add(cpu int) error {
 		return err
 	}
 	f.polled = append(f.polled, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
-	ring, err := perfarray.MapRing(fd, ringSize)
+	ring, err := perfarray.MapRing(fd, f.ringSize)
 	if err == nil {
 		f.rings = append(f.rings, ring)
 	}
@@ -109,7 +115,7 @@ func (f *feed) read() (records []record, lostAfter uint64) {
 				records = append(records, r)
 			}
 		})
-		if used > ringSize-maxRecord && (lostAfter == 0 || last < lostAfter) {
+		if used > f.ringSize-maxRecord && (lostAfter == 0 || last < lostAfter) {
 			lostAfter = last
 		}
 	}

@@ -46,6 +46,9 @@ func (s *images) full() bool { return len(s.byFile)+len(s.lost) > maxFiles }
 
 func (s *images) close() {
 	for _, img := range s.byFile {
+		if img.dwarf != nil {
+			_ = img.dwarf.Close()
+		}
 		for _, f := range img.opened {
 			_ = f.Close() // they were only read
 		}
@@ -116,8 +119,8 @@ func (img *image) load(o debugfile.Options) (err error) {
 	img.cfi = cfi.Open(img.elf, debug)
 	img.goFuncs, _ = pclntab.New(img.elf)
 	img.dwarf, _ = debuginfo.Open(img.elf, debug, debuginfo.Options{
-		Alt:     func() (*elfsym.File, error) { return img.keep(debugfile.Alt(dwarfFile, img.path, o)) },
-		Package: func() (*elfsym.File, error) { return img.keep(debugfile.Package(img.path, o)) },
+		Alt:     func() (*elfsym.File, error) { return debugfile.Alt(dwarfFile, img.path, o) },
+		Package: func() (*elfsym.File, error) { return debugfile.Package(img.path, o) },
 		Split: func(compDir, name string) iter.Seq[*elfsym.File] {
 			return debugfile.Split(img.path, compDir, name, o)
 		},

@@ -31,7 +31,7 @@ type tracker struct {
 }
 
 func newTracker(o Options) (*tracker, error) {
-	feed, err := openFeed()
+	feed, err := openFeed(ringBudget, minRing)
 	if err != nil {
 		return nil, err
 	}
@@ -113,9 +113,14 @@ func (t *tracker) drain() {
 		t.apply(r)
 	}
 	if lostAfter != 0 {
-		t.earlier, t.processes, t.exited = t.processes, map[int]*process{}, nil
-		t.gapStart, t.gapEnd = lostAfter, now()
+		t.restart(lostAfter)
 	}
+}
+
+// restart sets the history aside, because records after a time were lost.
+func (t *tracker) restart(lostAfter uint64) {
+	t.earlier, t.processes, t.exited = t.processes, map[int]*process{}, nil
+	t.gapStart, t.gapEnd = lostAfter, now()
 }
 
 func (t *tracker) apply(r record) {
