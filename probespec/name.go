@@ -162,7 +162,7 @@ func (s *scanner) brackets() {
 	n := bracketed(s.rest())
 	if n < 0 {
 		s.fail(Span{s.pos, s.pos + 1}, "this bracket is never closed").
-			Hint("if it is part of the name, put the name in double quotes")
+			hint("if it is part of the name, put the name in double quotes")
 		return
 	}
 	s.pos += n

@@ -16,7 +16,7 @@ func Parse(text string) (*Spec, error) {
 	for s.skipSpace(); !s.atEnd(); s.skipSpace() {
 		arg := s.arg()
 		if named[arg.Name.Text] {
-			s.fail(arg.Name.Span, "two values are named %q", arg.Name.Text).Hint("give each its own NAME=")
+			s.fail(arg.Name.Span, "two values are named %q", arg.Name.Text).hint("give each its own NAME=")
 		}
 		named[arg.Name.Text] = arg.Name.Text != ""
 		spec.Args = append(spec.Args, arg)
@@ -51,14 +51,14 @@ func (s *scanner) point() Point {
 	p := Point{Span: Span{Start: s.pos}}
 	switch {
 	case s.at("%return") && !startsWord(s.rest()[len("%return"):]):
-		s.fail(Span{s.pos, s.pos + len("%return")}, "%%return needs a function before it").Hint("write FUNC%%return, with no space")
+		s.fail(Span{s.pos, s.pos + len("%return")}, "%%return needs a function before it").hint("write FUNC%%return, with no space")
 	case s.accept("%"):
 		s.usdt(&p)
 	case s.at("0x") || s.at("0X"):
 		p.Kind, p.Address = AtAddress, s.unsigned("an address")
 	case s.at("@") && !s.at("@@"):
 		s.fail(Span{s.pos, s.pos + 1}, "a spec starts with the place to probe, not with a value").
-			Hint("name a function first, as in: main @counter")
+			hint("name a function first, as in: main @counter")
 	default:
 		p.Name = s.pointName("a function, a source line or an address")
 	}
@@ -67,8 +67,8 @@ func (s *scanner) point() Point {
 	switch {
 	case s.at("="):
 		s.fail(p.Span, "%q is not a valid event name", s.text[p.Start:p.End]).
-			Hint("[GROUP:]EVENT is made of letters, digits and _, and no part starts with a digit").
-			Hint("if the = is part of a function's name, put that name in double quotes")
+			hint("[GROUP:]EVENT is made of letters, digits and _, and no part starts with a digit").
+			hint("if the = is part of a function's name, put that name in double quotes")
 	case !s.atWordEnd():
 		s.expected("a space after the probe point")
 	}
@@ -137,7 +137,7 @@ func (s *scanner) pointSuffix(p *Point) {
 	case s.accept("%"):
 		word := s.takeWhile(isWordRune)
 		if word.Text != "return" {
-			s.fail(s.from(word.Start-1), "unknown suffix %%%s", word.Text).Hint("did you mean %%return?")
+			s.fail(s.from(word.Start-1), "unknown suffix %%%s", word.Text).hint("did you mean %%return?")
 		}
 		p.Return = true
 	}
@@ -172,9 +172,9 @@ func (s *scanner) arg() Arg {
 	switch {
 	case s.at("=") && arg.Name.Text == "":
 		s.fail(arg.Span, "%q is not a valid name for a value", s.text[arg.Start:arg.End]).
-			Hint("NAME is made of letters, digits and _, and does not start with a digit")
+			hint("NAME is made of letters, digits and _, and does not start with a digit")
 	case s.at(","):
-		s.expected("a space after the value").Hint("separate values with spaces alone")
+		s.expected("a space after the value").hint("separate values with spaces alone")
 	case !s.atWordEnd():
 		s.expected("a space after the value")
 	case isWildcard(arg.Value) && (arg.Name.Text != "" || arg.Type != nil):

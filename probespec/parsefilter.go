@@ -19,9 +19,9 @@ func ParseFilter(text string) (*Filter, error) {
 	cond := s.or()
 	switch {
 	case s.at("="):
-		s.expected("an operator").Hint("compare with ==, or match a prefix with ~")
+		s.expected("an operator").hint("compare with ==, or match a prefix with ~")
 	case !s.atEnd():
-		s.expected("an operator").Hint("the operators are == != < <= > >= ~ & && || and !")
+		s.expected("an operator").hint("the operators are == != < <= > >= ~ & && || and !")
 	}
 	if s.err != nil {
 		return nil, s.err
@@ -129,7 +129,7 @@ func (s *scanner) atom() Operand {
 		o.Value = s.single(s.value())
 		// Printed back, these would read as a string, a number or &&.
 		if text := o.Value.String(); s.err == nil && strings.ContainsRune(`"-&`, rune(text[0])) {
-			s.fail(s.from(start), "a filter cannot spell this value").Hint("give it a NAME= in the spec, and use that here")
+			s.fail(s.from(start), "a filter cannot spell this value").hint("give it a NAME= in the spec, and use that here")
 		}
 	}
 	o.Span = s.from(start)
@@ -185,6 +185,6 @@ func (s *scanner) number() Operand {
 	if errors.Is(err, strconv.ErrRange) {
 		s.fail(s.from(start), "%s does not fit in 64 bits", word)
 	}
-	s.fail(s.from(start), "%q is not a number or a duration", word).Hint("the units of a duration are ns, us, ms, s, m and h")
+	s.fail(s.from(start), "%q is not a number or a duration", word).hint("the units of a duration are ns, us, ms, s, m and h")
 	return Operand{Kind: OperandInt}
 }

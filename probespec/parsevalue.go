@@ -70,7 +70,7 @@ func (s *scanner) primary() Value {
 	start := s.pos
 	switch {
 	case s.atMissingValue():
-		s.expected("a value").Hint("if a word with a $ was here, the shell swallowed it: use single quotes")
+		s.expected("a value").hint("if a word with a $ was here, the shell swallowed it: use single quotes")
 		return &Variable{}
 	case s.at("(") && !s.at(anonymous):
 		return s.parenthesised()
@@ -87,7 +87,7 @@ func (s *scanner) primary() Value {
 	case s.digitAt(0):
 		word := s.takeWhile(isWordRune)
 		s.fail(word.Span, "a value cannot start with a digit").
-			Hint(`write \%[1]s for a constant, @%[1]s for the memory at an address, or +%[1]s(VALUE) for an offset`, word.Text)
+			hint(`write \%[1]s for a constant, @%[1]s for the memory at an address, or +%[1]s(VALUE) for an offset`, word.Text)
 		return &Variable{}
 	}
 	name, file := s.nameAndFile("a value")
@@ -120,7 +120,7 @@ func (s *scanner) parenthesised() Value {
 	x := s.single(s.value())
 	s.skipSpace()
 	if s.at(":") {
-		s.expected(`")"`).Hint("a :TYPE goes at the end of the whole value")
+		s.expected(`")"`).hint("a :TYPE goes at the end of the whole value")
 	}
 	s.expect(")")
 	return x
@@ -132,7 +132,7 @@ func (s *scanner) register(start int) Value {
 	case "":
 		s.expected("the name of a register")
 	case "return":
-		s.fail(s.from(start), "%%return is not a value").Hint("join it to the function, as in FUNC%%return $retval")
+		s.fail(s.from(start), "%%return is not a value").hint("join it to the function, as in FUNC%%return $retval")
 	}
 	return &Register{s.from(start), name.Text}
 }
@@ -204,12 +204,12 @@ func (s *scanner) builtin(start int) Value {
 	v.N = int(n)
 	switch {
 	case !takesNumber && !slices.Contains(builtins, word):
-		s.fail(v.Span, "unknown value $%s", word).Suggest("$", word, builtins).
-			Hint("the values with a $ are: $%s", strings.Join(builtins, " $"))
+		s.fail(v.Span, "unknown value $%s", word).suggest("$", word, builtins).
+			hint("the values with a $ are: $%s", strings.Join(builtins, " $"))
 	case v.Numbered && err != nil:
 		s.fail(v.Span, "the number in $%s is too large", word)
 	case n == 0 && (v.Name == BuiltinArg || v.Name == BuiltinRetval && v.Numbered):
-		s.fail(v.Span, "$%sN counts from 1", stem).Hint("the first is $%s1", stem)
+		s.fail(v.Span, "$%sN counts from 1", stem).hint("the first is $%s1", stem)
 	}
 	return v
 }

@@ -34,19 +34,30 @@ func newScanner(text, noun string) *scanner {
 	return s
 }
 
-// fail records an error unless there is one, and returns it for hints.
-func (s *scanner) fail(at Span, format string, args ...any) *Error {
+// failure is an error that the scanner has dealt with, still open to hints.
+type failure struct{ err *Error }
+
+func (f failure) hint(format string, args ...any) failure {
+	return failure{f.err.Hint(format, args...)}
+}
+
+func (f failure) suggest(prefix, word string, candidates []string) failure {
+	return failure{f.err.Suggest(prefix, word, candidates)}
+}
+
+// fail records an error unless there is one.
+func (s *scanner) fail(at Span, format string, args ...any) failure {
 	err := &Error{Text: s.text, Span: at, Msg: fmt.Sprintf(format, args...)}
 	if s.err == nil {
 		s.err = err
 	}
 	s.pos = len(s.text)
-	return err
+	return failure{err}
 }
 
 // expected fails at the cursor, with a hint if the text there came from a word
 // processor or a shell.
-func (s *scanner) expected(what string) *Error {
+func (s *scanner) expected(what string) failure {
 	r, size := utf8.DecodeRuneInString(s.rest())
 	at := Span{s.pos, s.pos + size}
 	switch {
@@ -54,12 +65,12 @@ func (s *scanner) expected(what string) *Error {
 		return s.fail(at, "expected %s", what)
 	case strings.ContainsRune(smartQuotes, r):
 		return s.fail(at, "found the typographic quote %c", r).
-			Hint(`retype it as a plain quote: ' for the shell, " around a name or string`)
+			hint(`retype it as a plain quote: ' for the shell, " around a name or string`)
 	case r == '\'':
 		return s.fail(at, "expected %s, found a single quote", what).
-			Hint(`single quotes are for the shell alone; inside a spec, quote a name with "`)
+			hint(`single quotes are for the shell alone; inside a spec, quote a name with "`)
 	case unicode.IsSpace(r):
-		return s.fail(at, "found the special space %U", r).Hint("retype it as a plain space")
+		return s.fail(at, "found the special space %U", r).hint("retype it as a plain space")
 	default:
 		return s.fail(at, "expected %s, found %q", what, s.text[at.Start:at.End])
 	}
@@ -120,7 +131,7 @@ func (s *scanner) quoted() string {
 	}
 	text, err := strconv.Unquote(s.text[start:s.pos])
 	if err != nil {
-		s.fail(s.from(start), "bad escape or line break between quotes").Hint(`write a backslash as \\ and a quote as \"`)
+		s.fail(s.from(start), "bad escape or line break between quotes").hint(`write a backslash as \\ and a quote as \"`)
 	}
 	return text
 }
@@ -137,7 +148,7 @@ func (s *scanner) unsigned(what string) uint64 {
 	case errors.Is(err, strconv.ErrRange):
 		s.fail(word.Span, "%s does not fit in 64 bits", word.Text)
 	case err != nil:
-		s.fail(word.Span, "%q is not a number", word.Text).Hint("write it in decimal, or in hexadecimal after 0x")
+		s.fail(word.Span, "%q is not a number", word.Text).hint("write it in decimal, or in hexadecimal after 0x")
 	}
 	return n
 }

@@ -68,7 +68,7 @@ func (s *scanner) valueType() *Type {
 		n := s.unsigned("the number of elements")
 		if n < 1 || n > MaxArray {
 			s.fail(s.from(start), "an array has 1 to %d elements, not %d", MaxArray, n).
-				Hint("for more, read further arrays at offsets")
+				hint("for more, read further arrays at offsets")
 		}
 		t.Count = int(n)
 		s.expect("]")
@@ -80,8 +80,8 @@ func (s *scanner) valueType() *Type {
 func (s *scanner) namedType(t *Type) {
 	word := s.takeWhile(isIdentifierRune)
 	if !slices.Contains(typeNames, word.Text) {
-		s.fail(word.Span, "unknown type %q", word.Text).Suggest("", word.Text, typeNames).
-			Hint("the types are u8..u64, s8..s64, x8..x64, u, s, x, f32, f64, char, string, bW@O/S and TYPE[N]")
+		s.fail(word.Span, "unknown type %q", word.Text).suggest("", word.Text, typeNames).
+			hint("the types are u8..u64, s8..s64, x8..x64, u, s, x, f32, f64, char, string, bW@O/S and TYPE[N]")
 	}
 	letters := strings.TrimRight(word.Text, "0123456789")
 	t.Kind = TypeKind(letters)
@@ -100,7 +100,7 @@ func (s *scanner) bitfield(t *Type) {
 		s.fail(s.from(t.Start), "a bitfield's container has 8, 16, 32 or 64 bits, not %d", bits)
 	case width == 0 || width > bits || offset > bits-width:
 		s.fail(s.from(t.Start), "%d bits from bit %d are not a field of %d bits", width, offset, bits).
-			Hint("the form is bWIDTH@OFFSET/SIZE")
+			hint("the form is bWIDTH@OFFSET/SIZE")
 	}
 	t.Kind, t.Width, t.Offset, t.Bits = TypeBitfield, int(width), int(offset), int(bits)
 }

@@ -54,10 +54,10 @@ func (f fetcher) word(e *probe.Expr) (string, obstacle) {
 
 // memory spells what lies at addr.
 func (f fetcher) memory(addr *probe.Expr) (string, obstacle) {
-	switch {
-	case addr.Op == probe.OpAddr:
+	if addr.Op == probe.OpAddr {
 		return fmt.Sprintf("@+%#x", FileOffset(f.site, addr.N)), ""
-	case addr.Op == probe.OpConst:
+	}
+	if addr.Op == probe.OpConst {
 		return fmt.Sprintf("@%#x", uint64(addr.N)), ""
 	}
 	base, offset := addr.Split()
