@@ -329,6 +329,24 @@ func (f *Function) Result() *Type {
 	return f.d.typeOf(f.entry.inherited(dwarf.AttrType).entry(), f.Language)
 }
 
+// Typed reports whether Params and Result can be believed. With -g1 and its
+// like, every function seems to take and return nothing.
+func (f *Function) Typed() bool {
+	if f.Language == Go || len(f.Params()) > 0 {
+		return true
+	}
+	describesTypes := func(a *abbrev) bool {
+		return (a.tag == dwarf.TagSubprogram || a.tag == dwarf.TagVariable) && (a.has(dwarf.AttrType) || a.has(dwarf.AttrPrototyped)) ||
+			a.tag == dwarf.TagBaseType
+	}
+	for _, u := range [...]*unit{f.entry.declaration().unit, f.entry.unit} {
+		for range u.entries(describesTypes) {
+			return f.Language != Assembly
+		}
+	}
+	return false
+}
+
 // Variadic reports whether the parameters end in C's "...".
 func (f *Function) Variadic() bool {
 	for e := range f.entry.origin().children() {

@@ -127,6 +127,9 @@ func (s *Scope) expression(location, views value) ([]byte, bool) {
 		return location.data, location.isBlock()
 	}
 	l := location.locationList()
+	if location.form == formLoclistx {
+		views.n += l.unit.loclistsBase
+	}
 	viewList := dwarfbuf.At(l.unit.section(l.section), views.n)
 	here := []uint64{s.Addr, s.view}
 	var fallback []byte

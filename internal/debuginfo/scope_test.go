@@ -106,7 +106,7 @@ func TestViews(t *testing.T) {
 			if cause := last.Locate(n).Cause; !strings.HasPrefix(cause, probe.OptimizedOut) {
 				t.Errorf("at the return, n is %q", cause)
 			}
-			equal(t, "nearest live lines", last.LiveLines(n, 2), []int{13, 14})
+			equal(t, "nearest live lines", last.LiveLines(n, 2), []int{12, 13})
 			equal(t, "live from", last.LiveRanges(n)[0].Low, f.Entry)
 		})
 	}
@@ -190,4 +190,11 @@ func TestRust(t *testing.T) {
 	equal(t, "with a niche", cases(f.Params()[1]), []string{"None[0]", "Some[]"})
 	equal(t, "at entry", f.ScopeAt(f.Entry, 0).Locate(f.Params()[1]).Cause, InPrologue)
 	equal(t, "in the body", f.ScopeAt(f.BodyStart(), 0).Locate(f.Params()[1]).Kind, Memory)
+}
+
+func TestTyped(t *testing.T) {
+	t.Parallel()
+	for compiler, want := range map[string]bool{"gcc -g": true, "gcc -g1": false, "clang -O1 -g1 -fdebug-info-for-profiling": false} {
+		equal(t, compiler, function(t, open(t, testenv.Build(t, compiler, "app.c", scopeSource)), "main").Typed(), want)
+	}
 }
