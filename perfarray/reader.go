@@ -107,21 +107,17 @@ func (r *Reader) openRing(cpu int) error {
 	return r.array.store(r.row, cpu, fd)
 }
 
-// Wait blocks until a ring holds a batch, the timeout passes, or one of also
-// has an event; it fills in their Revents. Samples short of a batch do not
-// end the wait, so the timeout bounds their delay.
-func (r *Reader) Wait(timeout time.Duration, also []unix.PollFd) error {
+// Wait blocks until a ring holds a batch or the timeout passes. Samples short
+// of a batch do not end the wait, so the timeout bounds their delay.
+func (r *Reader) Wait(timeout time.Duration) error {
 	if len(r.offline) > 0 && time.Since(r.checked) > hotplugEvery {
 		if err := r.openRings(); err != nil {
 			return err
 		}
 	}
-	all := append(r.polls, also...) //nolint:gocritic // The spare capacity is kept for the next call.
-	r.polls = all[:len(r.rings)]
-	if _, err := unix.Poll(all, int(timeout.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
+	if _, err := unix.Poll(r.polls, int(timeout.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
 		return fmt.Errorf("wait for samples: %w", err)
 	}
-	copy(also, all[len(r.rings):])
 	return nil
 }
 

@@ -48,6 +48,8 @@ type specFlags struct {
 	exprs   []string
 	files   []string
 	options compile.Options
+	// returns makes every point a return, as timing a call needs.
+	returns bool
 	// origins is set by compile: the spec of each probe, by the probe's name.
 	origins map[string]sourcedSpec
 }
@@ -86,6 +88,7 @@ func (f *specFlags) compile(cmd *cobra.Command, args []string) (*compile.Binary,
 	}
 	var set probeSet
 	for _, s := range specs {
+		s.Point.Return = s.Point.Return || f.returns
 		probes, err := binary.Compile(s.Spec, f.options)
 		if err == nil {
 			err = set.add(s, probes)

@@ -28,7 +28,7 @@ const (
 	// Struct is Fields, by name.
 	Struct Kind = "struct"
 	// List is Fields, by position. With Len, only that many are read, and the
-	// list is reported as cut when Len exceeds them.
+	// list is reported as cut when Len exceeds them; X is then their address.
 	List Kind = "list"
 	// Choice is the first of Fields whose Match holds the low Size bytes of X,
 	// zero-extended. A field with no Match is the default and must come last;

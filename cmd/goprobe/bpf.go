@@ -1,0 +1,29 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/stream"
+	"github.com/goprobe/goprobe/internal/text"
+)
+
+// printBPF prints the programs that trace would load for the probes.
+func printBPF(w io.Writer, file *os.File, probes []probe.Probe) error {
+	request, err := stream.Prepare(stream.Options{Sources: sourcesIn(file, probes), MaxString: defaultMaxString})
+	if err != nil {
+		return asUsage(err)
+	}
+	for _, program := range request.Programs() {
+		fmt.Fprintf(w, "\nBPF program %s\n", program.Spec.Name)
+		for _, u := range program.Uprobes {
+			fmt.Fprintf(w, "  at offset %#x: %s\n", u.Offset, text.Escape(u.Label))
+		}
+		if _, err := fmt.Fprint(w, program.Spec.Instructions); err != nil {
+			return err
+		}
+	}
+	return nil
+}

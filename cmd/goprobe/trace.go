@@ -1,0 +1,225 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goprobe/goprobe/internal/record"
+	"github.com/goprobe/goprobe/internal/stream"
+)
+
+const (
+	// statusLoss is the exit status for lost hits under --fail-on-loss.
+	statusLoss = 3
+	// drainEvery bounds how long a hit waits for a batch to fill.
+	drainEvery     = 25 * time.Millisecond
+	defaultBacklog = 4 << 20
+)
+
+func init() { verbs = append(verbs, newTraceCommand) }
+
+type traceFlags struct {
+	targetFlags
+	stack, keep, detach bool
+	share, join         string
+	backlog, buffer     byteSize
+	count               uint64
+	failOnLoss, folded  bool
+	pprof               string
+}
+
+// The flags that shape a stream, and those that shape one reader's output.
+var (
+	creatorFlags = slices.Concat(compileFlags, []string{
+		"pid", "follow", "cgroup", "where", "max-string", "counter", "as-root", "stack", "share", "keep", "detach", "backlog",
+	})
+	readerFlags = []string{"json", "duration", "output", "count", "buffer", "fail-on-loss", "folded", "pprof"}
+)
+
+func newTraceCommand() *cobra.Command {
+	f := traceFlags{backlog: defaultBacklog}
+	cmd := &cobra.Command{
+		Use:   "trace [flags] {BINARY SPEC | EVENT... | - | --join NAME} [-- COMMAND...]",
+		Short: "Stream the hits of probes",
+		Long: `Stream the hits of probes, one a line, in time order.
+
+The probes are a BINARY and a SPEC, which define nothing in tracefs; or defined
+events, by pattern or (with -) by name on stdin; or a stream that another
+goprobe shares. With no COMMAND, -p or --cgroup, every process is traced.
+
+The last line on stderr counts the hits printed and the hits lost.`,
+		Example: `  goprobe trace ./app main var=@counter -- ./app
+  goprobe trace --json probe_app:main -p 4711 | jq .args.var
+  goprobe trace ./srv 'handle%return req->path $latency' --where 'latency > 10ms'
+  goprobe trace libc 'malloc bytes' --stack --folded -- ./app
+  goprobe trace --share web ./srv 'handle req->path'
+  goprobe trace --join web`,
+		RunE: f.run,
+	}
+	f.register(cmd)
+	flags := cmd.Flags()
+	flags.Uint64VarP(&f.count, "count", "c", 0, "stop after `N` hits")
+	flags.Var(&f.buffer, "buffer", "the ring of each CPU (default 8M, less beyond 8 CPUs)")
+	flags.BoolVar(&f.failOnLoss, "fail-on-loss", false, "exit with status 3 if a hit was lost")
+	flags.BoolVar(&f.stack, "stack", false, "add the callers to each hit")
+	flags.BoolVar(&f.folded, "folded", false, "with --stack, print folded stacks at the end instead of hits")
+	flags.StringVar(&f.pprof, "pprof", "", "with --stack, write a pprof profile to `FILE` instead of hits")
+	flags.StringVar(&f.share, "share", "", "let others read the stream as `NAME`")
+	flags.StringVar(&f.join, "join", "", "read the shared stream `NAME`")
+	flags.BoolVar(&f.keep, "keep", false, "with --share, keep the stream until 'goprobe stream rm'")
+	flags.BoolVar(&f.detach, "detach", false, "with --share, create a kept stream and exit")
+	flags.Var(&f.backlog, "backlog", "with --keep, room for hits that wait for a reader")
+	return cmd
+}
+
+func (f *traceFlags) check(cmd *cobra.Command, target, command []string) error {
+	changed := cmd.Flags().Changed
+	f.keep = f.keep || f.detach
+	switch {
+	case changed("count") && f.count == 0:
+		return usageErrorf("-c must be at least 1")
+	case f.folded && f.json:
+		return usageErrorf("give --folded or --json, not both")
+	case changed("join") && len(target)+len(command) > 0:
+		return usageErrorf("--join takes no BINARY, event or COMMAND: the stream has its own")
+	case changed("join") && firstChanged(cmd, creatorFlags...) != "":
+		return usageErrorf("--%s is for the creator of a stream, not for --join", firstChanged(cmd, creatorFlags...))
+	case changed("join"):
+		return asUsage(stream.CheckName(f.join))
+	case f.profiling() && !f.stack:
+		return usageErrorf("--%s needs --stack", firstChanged(cmd, "folded", "pprof"))
+	case changed("backlog") && !f.keep:
+		return usageErrorf("--backlog needs --keep")
+	case f.keep && !changed("share"):
+		return usageErrorf("--%s needs --share NAME", firstChanged(cmd, "keep", "detach"))
+	case f.detach && command != nil:
+		return usageErrorf("--detach takes no COMMAND: create the stream, then run the command")
+	case f.detach && firstChanged(cmd, readerFlags...) != "":
+		return usageErrorf("--%s is for a reader, and --detach reads nothing", firstChanged(cmd, readerFlags...))
+	case changed("share") && len(f.counters) > 0 && !f.keep:
+		return usageErrorf("--counter on a shared stream needs --keep, or the counters would end with their creator")
+	case changed("share"):
+		return asUsage(stream.CheckName(f.share))
+	}
+	return nil
+}
+
+func (f *traceFlags) profiling() bool { return f.folded || f.pprof != "" }
+
+func (f *traceFlags) run(cmd *cobra.Command, args []string) error {
+	target, command, err := f.split(cmd, args)
+	if err == nil {
+		err = f.check(cmd, target, command)
+	}
+	var request *stream.Request
+	if err == nil && f.join == "" {
+		request, err = f.request(cmd, target, command)
+	}
+	if err != nil {
+		return err
+	}
+	w, err := newWatch(cmd, &f.targetFlags, command)
+	if err != nil {
+		return err
+	}
+	defer w.close()
+	if err := f.connect(w, request); err != nil {
+		return err
+	}
+	if f.detach {
+		notef(cmd, "tracing %s; read it with 'goprobe trace --join %s', end it with 'goprobe stream rm %[2]s'", describeStream(w.stream), f.share)
+		return nil
+	}
+	return f.read(w)
+}
+
+func (f *traceFlags) request(cmd *cobra.Command, target, command []string) (*stream.Request, error) {
+	o, err := f.resolve(cmd, target, command)
+	if err != nil {
+		return nil, err
+	}
+	o.Stack, o.Shared = f.stack, f.share != ""
+	if f.keep {
+		o.Backlog = int(f.backlog)
+	}
+	return prepare(o)
+}
+
+// connect gives the watch its stream: a new one, or another process's.
+func (f *traceFlags) connect(w *watch, request *stream.Request) error {
+	create := func() (*stream.Stream, error) { return w.attach(request) }
+	open := create
+	if f.join != "" {
+		open = func() (*stream.Stream, error) { return stream.Join(f.join) }
+	} else if f.share != "" {
+		open = func() (*stream.Stream, error) { return stream.Share(f.share, request, f.pid, create) }
+	}
+	s, err := open()
+	if err != nil {
+		return err
+	}
+	w.stream = s
+	if f.profiling() && !s.Stack {
+		return fmt.Errorf("stream %q has no stacks: its creator did not give --stack", f.join)
+	}
+	return nil
+}
+
+func (f *traceFlags) read(w *watch) error {
+	sink, err := newSink(f, w.stream, w.out)
+	if err != nil {
+		return err
+	}
+	defer sink.close()
+	reader, err := w.stream.NewReader(int(f.buffer))
+	if err != nil {
+		return err
+	}
+	// The stop must not wait for a write that a slow consumer is holding up.
+	w.watchers.Go(func() {
+		<-w.ctx.Done()
+		reader.Stop()
+	})
+	w.begin()
+	failure := f.pump(w, reader, sink)
+	w.stop(errStopped)
+	w.settle()
+	hits, lost := reader.Totals()
+	reader.Close()
+	err = w.conclude(errors.Join(failure, sink.finish()), hits, lost)
+	if f.failOnLoss && lost > 0 && (failure == nil || err == nil) {
+		return exitStatus(statusLoss)
+	}
+	return err
+}
+
+// pump moves hits to the sink until the run ends and they are all out.
+func (f *traceFlags) pump(w *watch, reader *stream.Reader, sink *sink) error {
+	var failure error
+	left, full := f.count, false
+	take := func(hit *record.Hit) bool {
+		failure = sink.take(hit)
+		left--
+		full = f.count > 0 && left == 0
+		return failure == nil && !full
+	}
+	for {
+		last := context.Cause(w.ctx) != nil
+		if last {
+			w.settle()
+			reader.Settle()
+		}
+		err := reader.Drain(take)
+		if err = errors.Join(err, failure, sink.flush()); err != nil || last || full {
+			return err
+		}
+		if err := reader.Wait(drainEvery); err != nil {
+			return err
+		}
+	}
+}
