@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -21,9 +22,9 @@ const tempPrefix = ".tmp-"
 
 // Open returns the folder Path/sub, and makes it if need be. It refuses a
 // symbolic link, and a folder that another user owns or can enter.
-func Open(sub string) (*os.Root, error) { return openAt(Path, sub) }
+func Open(sub string) (*os.Root, error) { return OpenAt(Path, sub) }
 
-func openAt(base, sub string) (*os.Root, error) {
+func OpenAt(base, sub string) (*os.Root, error) {
 	parent, err := os.OpenRoot(filepath.Dir(base))
 	if err != nil {
 		return nil, err
@@ -106,3 +107,7 @@ func Lock(root *os.Root) (unlock func(), err error) {
 	}
 	return func() { dir.Close() }, nil
 }
+
+// IsTemp reports whether name is a file that a WriteFile is writing, or left
+// behind when its process was killed.
+func IsTemp(name string) bool { return strings.HasPrefix(name, tempPrefix) }

@@ -21,7 +21,7 @@ func TestOpenRefusesWhatOthersCouldControl(t *testing.T) {
 		if err := plant(base, elsewhere); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := openAt(base, "sub"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := OpenAt(base, "sub"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a refusal with %q", err, want)
 		}
 		if entries, _ := os.ReadDir(elsewhere); len(entries) > 0 {
@@ -32,7 +32,7 @@ func TestOpenRefusesWhatOthersCouldControl(t *testing.T) {
 
 func TestWriteFileStaysInside(t *testing.T) {
 	dir := t.TempDir()
-	root, err := openAt(filepath.Join(dir, "goprobe"), "sub")
+	root, err := OpenAt(filepath.Join(dir, "goprobe"), "sub")
 	if err != nil {
 		t.Fatal(err)
 	}
