@@ -20,7 +20,7 @@ func (g guest) String() string { return g.series + "-" + g.arch }
 func (g guest) path(name string) string { return filepath.Join(".cache", "guest", g.String(), name) }
 
 // test boots the guest, runs the tests in it and returns its console's text.
-func (g guest) test(o options) ([]byte, error) {
+func (g guest) test(ctx context.Context, o options) ([]byte, error) {
 	if _, err := os.Stat(g.path("root.cpio")); err != nil {
 		if err := run(exec.Command("scripts/guest-image.sh", g.arch, g.series, g.path(""))); err != nil {
 			return nil, err
@@ -37,7 +37,7 @@ func (g guest) test(o options) ([]byte, error) {
 		return nil, err
 	}
 
-	ctx, cancel := context.WithTimeout(context.Background(), o.timeout)
+	ctx, cancel := context.WithTimeout(ctx, o.timeout)
 	defer cancel()
 	err = g.boot(ctx, initrd, host)
 	console, readErr := os.ReadFile(g.path("console.log"))

@@ -7,13 +7,16 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -66,12 +69,14 @@ func choose(names []string) ([]guest, error) {
 
 // testAll runs the guests side by side, and prints each one's console when it ends.
 func testAll(chosen []guest, o options) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	errs := make([]error, len(chosen))
 	var wg sync.WaitGroup
 	for i, g := range chosen {
 		wg.Go(func() {
 			start := time.Now()
-			console, err := g.test(o)
+			console, err := g.test(ctx, o)
 			verdict := "ok  "
 			if err != nil {
 				verdict, errs[i] = "FAIL", fmt.Errorf("%s: %w", g, err)
