@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -38,7 +37,7 @@ what goprobe add would write to uprobe_events. It needs no privilege.`,
 			for i := range probes {
 				explainer{out, binary.ELF()}.probe(&probes[i])
 			}
-			return errors.Join(err, out.Flush())
+			return out.Flush()
 		},
 	}
 	f.register(cmd)
@@ -126,8 +125,7 @@ func (x explainer) symbol(addr uint64) string {
 func (x explainer) value(depth int, label string, v *probe.Value, site probe.Place) {
 	const mostElements = 2
 	x.linef(depth, "%s: %s", label, howRead(v))
-	x.arithmetic(depth+1, v.X, site)
-	x.arithmetic(depth+1, v.Len, site)
+	x.arithmetic(depth+1, v, site)
 	for i := range v.Fields {
 		if v.Kind == probe.List && i == mostElements {
 			x.linef(depth+1, "and %d more", len(v.Fields)-i)
@@ -162,13 +160,17 @@ func howRead(v *probe.Value) string {
 	}
 }
 
-// arithmetic shows how each link-time address in e is reached from the probe.
-func (x explainer) arithmetic(depth int, e *probe.Expr, site probe.Place) {
-	e.Walk(func(e *probe.Expr) bool {
-		if e.Op == probe.OpAddr {
+// arithmetic shows how each link-time address that v reads is reached from the probe.
+func (x explainer) arithmetic(depth int, v *probe.Value, site probe.Place) {
+	shown := map[int64]bool{}
+	show := func(e *probe.Expr) bool {
+		if e.Op == probe.OpAddr && !shown[e.N] {
+			shown[e.N] = true
 			x.linef(depth, "@+%#x = address %#x%s - probe address %#x + probe file offset %#x",
 				definition.FileOffset(site, e.N), e.N, x.symbol(uint64(e.N)), site.Addr, site.Offset)
 		}
 		return true
-	})
+	}
+	v.X.Walk(show)
+	v.Len.Walk(show)
 }

@@ -100,6 +100,9 @@ type column struct {
 	sites [][]field
 	// dynamic is what no site could do without a running tracer.
 	dynamic obstacle
+	// patchy is set if the compiler let the argument through with a site that
+	// lacks it. The probe is still wanted for the rest, then.
+	patchy bool
 }
 
 func (e *encoder) column(name string) column {
@@ -107,9 +110,11 @@ func (e *encoder) column(name string) column {
 	for i, site := range e.probe.Sites {
 		at := slices.IndexFunc(site.Args, func(a probe.Arg) bool { return a.Name == name })
 		if at < 0 {
+			c.patchy = true
 			continue
 		}
 		arg := &site.Args[at]
+		c.patchy = c.patchy || arg.Value.Kind == probe.Unavailable
 		c.written = cmp.Or(c.written, e.written(arg))
 		c.dynamic = cmp.Or(c.dynamic, dynamicObstacle(arg))
 		char := c.written != nil && c.written.Type != nil && c.written.Type.Kind == probespec.TypeChar
@@ -233,7 +238,7 @@ func (e *encoder) define(fields []field) {
 // omit leaves a whole argument out, or refuses the probe if the spec names it.
 // The kernel has no mark for a missing value, and a zero would be believed.
 func (e *encoder) omit(c column, name string, why obstacle) error {
-	if c.written == nil {
+	if c.written == nil || c.patchy && c.dynamic == "" {
 		e.notef("%s is left out, as it %s", name, why)
 		return nil
 	}

@@ -65,7 +65,6 @@ func TestWhatIsNamedIsRefusedAndTheRestLeftOut(t *testing.T) {
 		"over a call":            {{Kind: probe.Latency}},
 		"computed":               {signed(probe.Offset(di, 1), 4)},
 		"32-bit pointer":         {{Kind: probe.CString, X: probe.Load(di, 4)}},
-		"out) at 1 of 2 sites":   {signed(di, 4), gone},
 		"s32 at one site and s8": {signed(di, 4), signed(di, 1)},
 		"with a space":           {{Kind: probe.Label, Text: "a\nb"}},
 	} {
@@ -76,6 +75,13 @@ func TestWhatIsNamedIsRefusedAndTheRestLeftOut(t *testing.T) {
 		if err != nil || len(e.Definitions[0].Args) != 0 || len(e.Notes) != 1 || !strings.Contains(e.Notes[0], why) {
 			t.Errorf("%s: under $params, got %v, %v", why, e, err)
 		}
+	}
+}
+
+func TestAValueThatSomeSitesLackIsLeftOut(t *testing.T) {
+	e, err := FromProbe(oneArg("f v", signed(di, 4), gone))
+	if err != nil || len(e.Definitions[0].Args)+len(e.Definitions[1].Args) != 0 || !strings.Contains(e.Notes[0], "at 1 of 2 sites") {
+		t.Errorf("got %v, %v", e, err)
 	}
 }
 
