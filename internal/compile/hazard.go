@@ -116,9 +116,10 @@ func calleesOf(f *arch.Func) (callees []uint64, known bool) {
 		}
 	}
 	for _, exit := range f.Exits() {
-		if exit.Kind == arch.IndirectTailCall {
+		switch exit.Kind {
+		case arch.IndirectTailCall:
 			return nil, false
-		} else if exit.Kind == arch.TailCall {
+		case arch.TailCall:
 			callees = append(callees, exit.Target)
 		}
 	}

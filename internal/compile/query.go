@@ -3,6 +3,7 @@ package compile
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/goprobe/goprobe/internal/debuginfo"
@@ -54,17 +55,23 @@ func nameQuery(text string) *query {
 
 func globQuery(text string) *query {
 	q := &query{text: text, glob: compileGlob(goReceiver.ReplaceAllString(text, `.(\*$1`))}
-	// Mangling abbreviates std and operators, and types in brackets.
+	// Mangling encodes operators, and the types in brackets.
 	literal, _, _ := strings.Cut(operatorName.ReplaceAllString(text, ""), "[")
 	if i := strings.IndexAny(literal, "<({"); i >= 0 {
 		literal = literal[:i]
 	}
 	for _, word := range identifier.FindAllString(literal, -1) {
-		if len(word) > len(q.needle) && !strings.Contains("std operator", word) {
+		if len(word) > len(q.needle) && !abbreviated(word) {
 			q.needle = word
 		}
 	}
 	return q
+}
+
+// abbreviated reports whether mangling may spell a word in some other way.
+func abbreviated(word string) bool {
+	return slices.ContainsFunc([]string{"std", "operator", "allocator", "basic_string", "basic_istream", "basic_ostream", "basic_iostream"},
+		func(short string) bool { return strings.Contains(short, word) })
 }
 
 // mayMatch is a quick test of a symbol that never rejects a match.
