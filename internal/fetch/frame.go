@@ -61,8 +61,8 @@ func (f *frame) findFunction() *debuginfo.Function {
 			fn = fn.Outermost()
 		}
 	}
-	if fn != nil && fn.Language == debuginfo.Assembly {
-		return nil // an assembler declares no parameters, which is not to say there are none
+	if fn != nil && (fn.Language == debuginfo.Assembly || !fn.Typed()) {
+		return nil // an assembler, or -g1, declares no parameters even where there are some
 	}
 	return fn
 }
@@ -170,7 +170,7 @@ func (f *frame) needsReturn(v probespec.Value) error {
 // needsDWARF refuses what only debug info can tell.
 func (f *frame) needsDWARF(v probespec.Value) *probespec.Error {
 	data, err := f.debugInfo()
-	why := fmt.Sprintf("%s has none for %s", f.Name, f.where())
+	why := fmt.Sprintf("%s has none for the variables of %s", f.Name, f.where())
 	switch {
 	case errors.Is(err, debuginfo.ErrNoDWARF):
 		why = f.Name + " has none"

@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"bytes"
 	"regexp"
 	"slices"
 	"strings"
@@ -58,8 +57,7 @@ func isCode(s elfsym.Symbol) bool { return s.Kind == elfsym.Func || s.Kind == el
 // lookupSourceName finds the symbols that a compiler renamed: C++ and Rust
 // mangle them, and C compilers number a function's statics.
 func (f *frame) lookupSourceName(name string) []elfsym.Symbol {
-	last := []byte(name[strings.LastIndexByte(name, ':')+1:])
-	near := slices.DeleteFunc(f.ELF.Search(func(linked []byte) bool { return bytes.Contains(linked, last) }), isCode)
+	near := slices.DeleteFunc(f.ELF.Containing(name[strings.LastIndexByte(name, ':')+1:]), isCode)
 	exact := slices.DeleteFunc(slices.Clone(near), func(s elfsym.Symbol) bool { return sourceName(s.Name) != name })
 	if len(exact) > 0 {
 		return exact
@@ -160,7 +158,7 @@ func (f *frame) symbolObject(s elfsym.Symbol, at probespec.Span, typed bool) (ob
 	loc, err := f.ELF.Locate(s)
 	o := f.located(s.Name, loc, err)
 	if typed {
-		if v := f.declared(s); v != nil {
+		if v := f.declared(s); v != nil && v.Type.Kind != debuginfo.Void {
 			o.typ = v.Type
 			return o, nil
 		}
