@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/dwarfbuf"
@@ -70,22 +71,16 @@ func (d *Data) newObject(f *elfsym.File, suffix string) *object {
 	return o
 }
 
-// prefetch inflates the sections that nearly every probe needs, while the
-// caller inflates .debug_info, which is as large as the rest together. It waits
-// for them, because the file may be unmapped as soon as Open returns.
+// prefetch inflates side by side the sections that nearly every probe needs.
+// It waits for them, because the file may be unmapped as soon as Open returns.
 func (o *object) prefetch() {
-	if !o.file.IsCompressed(sectionNames[secInfo] + o.suffix) {
-		return
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for _, id := range [...]sectionID{secLine, secLoclists, secLoc, secAbbrev, secStr, secRnglists, secRanges, secAddr} {
-			_, _ = o.file.SectionData(sectionNames[id] + o.suffix) // section reports the error
+	var group sync.WaitGroup
+	for _, id := range [...]sectionID{secInfo, secLine, secLoclists, secLoc, secAbbrev, secStr, secRnglists, secRanges} {
+		if name := sectionNames[id] + o.suffix; o.file.IsCompressed(name) {
+			group.Go(func() { _, _ = o.file.SectionData(name) }) // section reports the error
 		}
-	}()
-	o.section(secInfo)
-	<-done
+	}
+	group.Wait()
 }
 
 func (o *object) section(id sectionID) []byte {
