@@ -60,12 +60,14 @@ func (s *scanner) pointName(what string) Name {
 func (s *scanner) pointPiece() bool {
 	r, size := utf8.DecodeRuneInString(s.rest())
 	switch {
-	case s.accept("::"), s.accept("@@"), s.operator(), s.qualifier(), s.percentEscape():
+	case s.accept("::"), s.accept("@@"), s.operator(), s.percentEscape():
 		return true
 	case r == '\\':
 		size = min(2, len(s.rest()))
 	case strings.ContainsRune(openers, r):
 		s.brackets()
+		for r == '(' && s.qualifier() {
+		}
 		return true
 	case r == '+' || r == ':':
 		if s.digitAt(1) || s.rest() == ":" || s.at(": ") {
@@ -138,10 +140,6 @@ func (s *scanner) operator() bool {
 }
 
 func (s *scanner) qualifier() bool {
-	before := s.text[:s.pos]
-	if !strings.HasSuffix(before, ")") && !strings.HasSuffix(before, " const") && !strings.HasSuffix(before, " volatile") {
-		return false
-	}
 	for _, q := range qualifiers {
 		rest, ok := strings.CutPrefix(s.rest(), q)
 		if ok && (rest == "" || strings.HasPrefix(rest, "%return") || isSpace(rest[0]) ||

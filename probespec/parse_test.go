@@ -135,6 +135,7 @@ var badSpecs = map[string]string{
 	"f:⟦99999999999⟧":        "not a line number",
 	"f:0@⟦:⟧":                "expected a source file",
 	"f:⟦⟧ x":                 "not a line number",
+	" const &⟦⟧":             "expected a value",
 	"f⟦(⟧int":                "never closed",
 	`⟦"f⟧`:                   "never closed",
 	"⟦‘⟧main’":               "typographic quote",

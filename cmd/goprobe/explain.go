@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -20,13 +21,15 @@ func init() { verbs = append(verbs, newExplainCommand) }
 
 func newExplainCommand() *cobra.Command {
 	var f specFlags
+	var showBPF bool
 	cmd := &cobra.Command{
 		Use:   "explain [flags] BINARY SPEC",
 		Short: "Show how a spec compiles, with the arithmetic",
 		Long: `Explain shows where each probe goes and why, how each value is read there, and
 what goprobe add would write to uprobe_events. It needs no privilege.`,
 		Example: `  goprobe explain ./app main var=@counter
-  goprobe explain ./app 'handle%return req->path $latency'`,
+  goprobe explain ./app 'handle%return req->path $latency'
+  goprobe explain --bpf ./app main var=@counter`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			binary, probes, err := f.compile(cmd, args)
 			if err != nil {
@@ -37,10 +40,14 @@ what goprobe add would write to uprobe_events. It needs no privilege.`,
 			for i := range probes {
 				explainer{out, binary.ELF()}.probe(&probes[i])
 			}
-			return out.Flush()
+			if showBPF {
+				err = printBPF(out, binary.File(), probes)
+			}
+			return errors.Join(err, out.Flush())
 		},
 	}
 	f.register(cmd)
+	cmd.Flags().BoolVar(&showBPF, "bpf", false, "also print the BPF programs that trace would load")
 	return cmd
 }
 
