@@ -27,17 +27,17 @@ func (sh *shaper) cast(o object, arg probespec.Arg) (probe.Value, error) {
 		_, cause := o.low(8)
 		return unavailable(cause), nil
 	}
-	switch {
+	switch o = sh.referent(o); {
 	case t == nil && o.typ != nil:
 		return sh.shape(o), nil
 	case t == nil:
 		return sh.assume(o, arg)
 	case t.Count > 0:
-		return sh.castArray(sh.referent(o), arg)
+		return sh.castArray(o, arg)
 	case isStringType(t):
-		return sh.castString(sh.referent(o), arg)
+		return sh.castString(o, arg)
 	default:
-		return sh.castNumber(sh.referent(o), arg)
+		return sh.castNumber(o, arg)
 	}
 }
 

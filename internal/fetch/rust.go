@@ -113,8 +113,7 @@ func (sh *shaper) rustVariant(o object, c *debuginfo.Variant) probe.Value {
 	if len(c.Type.Underlying().Members()) == 0 {
 		return probe.Value{Kind: probe.Label, Text: c.Name}
 	}
-	fields := probe.Value{Kind: probe.Struct}
-	sh.addMembers(&fields, o.as(o.plus(c.BitOffset), c.Type), "", 0)
+	fields := sh.record(o.as(o.plus(c.BitOffset), c.Type))
 	if len(fields.Fields) == 1 && fields.Fields[0].Name == "0" && !fields.Cut {
 		fields = fields.Fields[0].Value
 	}

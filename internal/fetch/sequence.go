@@ -103,11 +103,15 @@ func (sh *shaper) slice(o object, seq *sequence) probe.Value {
 		return unavailable(seq.cause)
 	}
 	sh.needsEntry = sh.needsEntry || seq.owned && o.atEntry
-	most := int64(maxElements)
-	if sh.lists > 0 {
-		most = maxInner
+	// A slice is laid out at its longest, so inside another value it would
+	// crowd out all that follows.
+	reserved := 0
+	if sh.level > 1 {
+		reserved = max(sh.budget*3/4-1, 0)
 	}
-	list := sh.list(pointee(seq.data, ""), seq.elem, most)
+	sh.budget -= reserved
+	list := sh.list(pointee(seq.data, ""), seq.elem, maxElements)
+	sh.budget += reserved
 	if list.Kind == probe.List {
 		list.X, list.Len, list.Cut = seq.data, seq.length, false
 	}

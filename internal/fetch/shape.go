@@ -13,19 +13,15 @@ import (
 // string takes far more room in a record than a number does.
 const (
 	maxElements = 64
-	// maxInner keeps a slice in an element from crowding out the next elements.
-	maxInner   = 8
-	maxLeaves  = 256
-	stringCost = 8
-	maxLevels  = 8
+	maxLeaves   = 256
+	stringCost  = 8
+	maxLevels   = 8
 )
 
 // shaper turns one object into a fetch tree, by its type.
 type shaper struct {
 	*frame
 	budget, level int
-	// lists counts the arrays and slices round the part being shaped.
-	lists int
 	// needsEntry is set if text belongs to a parameter as it was at entry, and
 	// so cannot wait for the return to be read.
 	needsEntry bool
@@ -56,8 +52,6 @@ func (sh *shaper) full() bool { return sh.budget <= 0 || sh.level > maxLevels }
 func (sh *shaper) byKind(o object) probe.Value {
 	t := o.typ.Underlying()
 	switch size := sh.sizeOf(t); {
-	case t.Kind == debuginfo.Reference && sh.level == 1:
-		return sh.shape(sh.follow(o))
 	case t.Kind == debuginfo.Pointer && isChar(t.Elem()):
 		to, _ := sh.target(o)
 		return sh.cstring(to, 0)
@@ -166,11 +160,9 @@ func (sh *shaper) list(first place, elem *debuginfo.Type, length int64) probe.Va
 		return unavailable("its length is unknown: give an index, or a type such as :s32[8]")
 	}
 	list := probe.Value{Kind: probe.List}
-	sh.lists++
 	for i := int64(0); i < min(length, maxElements) && !sh.full(); i++ {
 		list.Fields = append(list.Fields, probe.Field{Value: sh.shape(object{place: first.plus(8 * size * i), typ: elem})})
 	}
-	sh.lists--
 	sh.budget--
 	list.Cut = int64(len(list.Fields)) < length
 	return list
@@ -193,40 +185,50 @@ func (sh *shaper) composite(o object) probe.Value {
 	case t.Incomplete():
 		return unavailable("the debug info does not list its members")
 	}
-	out := probe.Value{Kind: probe.Struct}
-	sh.addMembers(&out, o, "", 0)
-	if len(out.Fields) == 0 {
-		sh.budget--
-	}
-	return out
+	return sh.record(o)
 }
 
-// addMembers puts o's members in out, and those of its bases and anonymous
-// members with them. A name that is taken gets base before it.
-func (sh *shaper) addMembers(out *probe.Value, o object, base string, depth int) {
+// record shapes a struct or a union as its members.
+func (sh *shaper) record(o object) probe.Value {
+	r := recordShaper{shaper: sh, out: probe.Value{Kind: probe.Struct}}
+	r.add(o, "", 0)
+	return r.out
+}
+
+// recordShaper gathers the members of one object, with those of its bases and
+// anonymous members.
+type recordShaper struct {
+	*shaper
+	out probe.Value
+	// virtual is the virtual bases so far, each of which is there only once.
+	virtual []*debuginfo.Type
+}
+
+// add adds o's members. A name that is taken gets base before it.
+func (r *recordShaper) add(o object, base string, depth int) {
+	r.budget-- // or a nest of empty structs would cost nothing
 	members := o.typ.Underlying().Members()
 	for i := range members {
 		m := &members[i]
-		switch name := memberName(m); {
-		case m.Static || m.Artificial || name == "_" || m.Name == "" && !isRecord(m.Type.Underlying()):
-		case sh.full() || depth > maxNesting:
-			out.Cut = true
+		switch name, t := memberName(m), m.Type.Underlying(); {
+		case m.Static || m.Artificial || name == "_" || m.Name == "" && !isRecord(t):
+		case m.Virtual && slices.Contains(r.virtual, t):
+		case r.full() || depth > maxNesting:
+			r.out.Cut = true
 			return
 		case m.Name == "":
-			first := len(out.Fields)
-			sh.addMembers(out, sh.part(o, m), name, depth+1)
-			if len(out.Fields) == first {
-				sh.budget--
+			if m.Virtual {
+				r.virtual = append(r.virtual, t)
 			}
-			out.Cut = out.Cut || m.Type.Underlying().Incomplete()
-			renameHidden(out.Fields[first:], name, members)
+			first := len(r.out.Fields)
+			r.add(r.part(o, m), name, depth+1)
+			r.out.Cut = r.out.Cut || t.Incomplete()
+			renameHidden(r.out.Fields[first:], name, members)
 		default:
-			if hasField(out.Fields, name) {
+			for slices.ContainsFunc(r.out.Fields, func(f probe.Field) bool { return f.Name == name }) {
 				name = base + "::" + name
 			}
-			if !hasField(out.Fields, name) { // or it is a virtual base, met again
-				out.Fields = append(out.Fields, probe.Field{Name: name, Value: sh.shape(sh.part(o, m))})
-			}
+			r.out.Fields = append(r.out.Fields, probe.Field{Name: name, Value: r.shape(r.part(o, m))})
 		}
 	}
 }
@@ -238,8 +240,4 @@ func renameHidden(inherited []probe.Field, base string, own []debuginfo.Member) 
 			inherited[i].Name = base + "::" + inherited[i].Name
 		}
 	}
-}
-
-func hasField(fields []probe.Field, name string) bool {
-	return slices.ContainsFunc(fields, func(f probe.Field) bool { return f.Name == name })
 }
