@@ -13,26 +13,37 @@ import (
 // wraps syscall.EBUSY if the event is in use.
 //
 // The kernel takes the sites away one by one, and checks for users only at the
-// last. So Remove looks for users first. One that it cannot see, or that starts
-// in between, leaves the event with a single site.
+// last. So where there are several, Remove looks for users first. One that it
+// cannot see, or that starts in between, leaves the event with a single site.
 func (t *FS) Remove(group, event string) error {
 	if err := validateName(group, event); err != nil {
 		return err
-	}
-	command := "-:" + group + "/" + event
-	enable := filepath.Join("events", group, event, "enable")
-	if instance := t.enabledIn(enable); instance != "" {
-		return &Error{Command: command, Errno: unix.EBUSY, Reason: "it is enabled in " + instance}
 	}
 	defs, err := t.List()
 	if err != nil {
 		return err
 	}
-	sites := slices.DeleteFunc(defs, func(d Definition) bool { return d.Group != group || d.Event != event })
-	if len(sites) > 1 && anyPerfEvent() && heldByPerf(filepath.Join(t.dir, enable)) {
-		return &Error{Command: command, Errno: unix.EBUSY, Reason: "a perf event has it open"}
+	command := "-:" + group + "/" + event
+	if sites := slices.DeleteFunc(defs, func(d Definition) bool { return d.Group != group || d.Event != event }); len(sites) > 1 {
+		if use := t.use(group, event); use != "" {
+			return &Error{Command: command, Errno: unix.EBUSY, Reason: use}
+		}
 	}
 	return t.write(command)
+}
+
+// use says how an event is in use, if it is.
+func (t *FS) use(group, event string) string {
+	enable := filepath.Join("events", group, event, "enable")
+	trial := filepath.Join(t.dir, "instances", "goprobe."+group+"."+event)
+	_ = unix.Rmdir(trial) // It is there only if an earlier Remove was killed.
+	if instance := t.enabledIn(enable); instance != "" {
+		return "it is enabled in " + instance
+	}
+	if anyPerfEvent() && heldByPerf(trial, enable) {
+		return "a perf event has it open"
+	}
+	return ""
 }
 
 // enabledIn returns the folder of a trace instance that uses an event, if any.
@@ -60,18 +71,19 @@ func anyPerfEvent() bool {
 	})
 }
 
-// heldByPerf enables an event and disables it again. No file shows perf's use
-// of a uprobe event, but the kernel refuses to enable it then, with EINTR.
-func heldByPerf(enable string) bool {
+// heldByPerf enables an event for a moment, in an instance of its own. No file
+// shows perf's use of a uprobe event, but enabling it then fails with EINTR.
+func heldByPerf(instance, enable string) bool {
+	if os.Mkdir(instance, 0o700) != nil {
+		return false
+	}
+	defer os.Remove(instance) // This disables the event again.
 	// An os.File would retry on EINTR for ever.
-	fd, err := unix.Open(enable, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(filepath.Join(instance, enable), unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return false
 	}
 	defer unix.Close(fd)
-	if _, err := unix.Write(fd, []byte("1")); err != nil {
-		return errors.Is(err, unix.EINTR)
-	}
-	_, err = unix.Write(fd, []byte("0"))
-	return err != nil
+	_, err = unix.Write(fd, []byte("1"))
+	return errors.Is(err, unix.EINTR)
 }
