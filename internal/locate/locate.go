@@ -25,6 +25,8 @@ type Found struct {
 	Path string
 	// Root is the process's root folder, or "" if that is the caller's too.
 	Root string
+	// Warning, if set, is a reason why probes on the file may not fire.
+	Warning string
 }
 
 var procRoot = regexp.MustCompile(`^/proc/(\d+)/root(/.+)$`)

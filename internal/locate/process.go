@@ -169,7 +169,7 @@ func (p *process) open(m mapping) (*Found, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := &Found{File: file, Path: m.path}
+	found := &Found{File: file, Path: m.path, Warning: p.copyUpWarning(file, p.inside(m))}
 	if !opens(m.path, file) {
 		found.Path = p.dir + "/root" + p.inside(m)
 	}
