@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/debuginfo"
@@ -30,7 +31,7 @@ func (c *compilation) entrySite(h *body) site {
 	case h.goCopy != nil:
 		return c.newSite(h, fetch.Inside, c.goCopyEntry(h), c.inlinedAt(h))
 	case h.inlined:
-		return c.newSite(h, fetch.Inside, h.entry, c.inlinedAt(h))
+		return c.newSite(h, fetch.Inside, c.pastPadding(h), c.inlinedAt(h))
 	case h.name.language == debuginfo.Go:
 		code, _ := c.codeAt(h.entry)
 		if addr := c.arch.GoEntry(code); addr > h.entry {
@@ -46,6 +47,24 @@ func (c *compilation) entrySite(h *body) site {
 		return c.newSite(h, fetch.Entry, addr, "the first instruction that the kernel can probe")
 	}
 	return c.newSite(h, fetch.Entry, h.entry, "the function's first instruction")
+}
+
+// pastPadding returns where an inlined copy is entered. LLVM counts the padding
+// before a loop as part of the copy that comes first in it, but the padding runs
+// only once. It is the right place only if the loop is the copy's own.
+func (b *Binary) pastPadding(h *body) uint64 {
+	addr := h.entry
+	for b.arch.IsNop(b.instructionAt(addr)) && h.holds(addr) && !strings.HasPrefix(h.dwarf.Producer(), "GNU") {
+		size, _ := b.classify(b.instructionAt(addr).Bytes)
+		if size == 0 {
+			break
+		}
+		addr += uint64(size)
+	}
+	if addr != h.entry && (!h.holds(addr) || b.reentered(h, addr)) {
+		return h.entry
+	}
+	return addr
 }
 
 // firstProbeable returns a body's entry or, if the kernel refuses the vector

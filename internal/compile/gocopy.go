@@ -93,22 +93,30 @@ func (b *Binary) isGoPanic(addr uint64) bool {
 }
 
 func (b *Binary) instructions(code arch.Code) (starts, work []uint64) {
-	for at, size := 0, 4; at < len(code.Bytes); at += size {
-		var shuffles bool
-		if b.info.Arch == probe.ARM64 {
-			shuffles = len(code.Bytes)-at < size || shufflesARM64(binary.LittleEndian.Uint32(code.Bytes[at:]))
-		} else {
-			inst, err := x86asm.Decode(code.Bytes[at:], 8*b.arch.PtrSize)
-			if err != nil {
-				return nil, nil
-			}
-			size, shuffles = inst.Len, shufflesX86(inst)
+	for at := 0; at < len(code.Bytes); {
+		size, shuffles := b.classify(code.Bytes[at:])
+		if size == 0 {
+			return nil, nil
 		}
 		if starts = append(starts, code.Addr+uint64(at)); !shuffles {
 			work = append(work, code.Addr+uint64(at))
 		}
+		at += size
 	}
 	return starts, work
+}
+
+// classify returns the size of the instruction that code starts with, or 0 if
+// it is none, and whether it only shuffles values.
+func (b *Binary) classify(code []byte) (size int, shuffles bool) {
+	if b.info.Arch == probe.ARM64 && len(code) >= 4 {
+		return 4, shufflesARM64(binary.LittleEndian.Uint32(code))
+	}
+	inst, err := x86asm.Decode(code, 8*b.arch.PtrSize)
+	if err != nil || b.info.Arch == probe.ARM64 {
+		return 0, false
+	}
+	return inst.Len, shufflesX86(inst)
 }
 
 // shufflesX86 reports whether an instruction may be the register allocator's

@@ -168,7 +168,8 @@ func (s *search) addDebugInfo(data *debuginfo.Data) error {
 }
 
 func (s *search) candidates(data *debuginfo.Data) ([]*debuginfo.Function, error) {
-	if s.query.glob == nil {
+	// The manglings and DWARF each spell a Rust closure in their own way.
+	if s.query.glob == nil && !strings.HasSuffix(s.query.text, "}") {
 		return data.Functions(s.query.leaf())
 	}
 	return data.MatchFunctions(func(name string) bool {
