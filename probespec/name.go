@@ -70,7 +70,7 @@ func (s *scanner) pointPiece() bool {
 		}
 		return true
 	case r == '+' || r == ':':
-		if s.digitAt(1) || s.rest() == ":" || s.at(": ") {
+		if s.digitAt(1) || r == ':' && (len(s.rest()) == 1 || isSpace(s.rest()[1])) {
 			return false
 		}
 	case strings.ContainsRune(`@;%='" `+closers+smartQuotes, r), !unicode.IsPrint(r):

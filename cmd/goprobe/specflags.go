@@ -12,6 +12,7 @@ import (
 	"github.com/goprobe/goprobe/internal/compile"
 	"github.com/goprobe/goprobe/internal/locate"
 	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/text"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -34,6 +35,9 @@ func (f *binaryFlags) open(name string) (*compile.Binary, error) {
 	found, err := locate.Find(name, f.pid)
 	if err != nil {
 		return nil, err
+	}
+	if found.Warning != "" {
+		fmt.Fprintln(os.Stderr, "goprobe: warning:", text.Escape(found.Warning))
 	}
 	options := compile.OpenOptions{Name: name, DebugDirs: f.debugDirs, Root: found.Root}
 	if term.IsTerminal(int(os.Stderr.Fd())) {
