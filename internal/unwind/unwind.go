@@ -118,11 +118,10 @@ func (u *Unwinder) walk(a *arch.Arch, s *Sample) (cut string) {
 	mappings := u.tracker.mappings(s.PID, s.Time)
 	t := newThread(a, s)
 	for len(u.path) < maxFrames {
-		m := find(mappings, t.instruction())
-		if m != nil && m.path == "[uprobes]" {
+		if m := find(mappings, t.pc); m != nil && m.path == "[uprobes]" {
 			return "a return probe has replaced the next return address"
 		}
-		p := u.placeOf(m, &t, s.PID)
+		p := u.placeOf(find(mappings, t.instruction()), &t, s.PID)
 		u.path = append(u.path, visit{place: p, addr: t.pc})
 		if p.outermost || p.cut != "" {
 			return p.cut
