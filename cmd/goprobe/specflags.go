@@ -92,8 +92,7 @@ func (f *specFlags) compile(cmd *cobra.Command, args []string) (*compile.Binary,
 	}
 	var set probeSet
 	for _, s := range specs {
-		s.Point.Return = s.Point.Return || f.returns
-		probes, err := binary.Compile(s.Spec, f.options)
+		probes, err := f.compileOne(binary, s.Spec)
 		if err == nil {
 			err = set.add(s, probes)
 		}
@@ -105,6 +104,16 @@ func (f *specFlags) compile(cmd *cobra.Command, args []string) (*compile.Binary,
 	f.origins = set.origins
 	printNotes(cmd, set.notes)
 	return binary, set.probes, nil
+}
+
+func (f *specFlags) compileOne(binary *compile.Binary, spec *probespec.Spec) ([]probe.Probe, error) {
+	if point := &spec.Point; f.returns {
+		if point.Kind != probespec.AtEntry && point.Kind != probespec.AtAddress {
+			return nil, spec.Errorf(point.Span, "only a whole call has a latency").Hint("name a function, with no offset or line")
+		}
+		point.Return = true
+	}
+	return binary.Compile(spec, f.options)
 }
 
 // printNotes prints each distinct note once, as a glob's matches share many.
