@@ -68,7 +68,8 @@ func NewFile(f *os.File) (*File, error) {
 	if !info.Mode().IsRegular() || info.Size() == 0 {
 		return nil, ErrNotELF
 	}
-	data, err := unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	// The kernel plants the breakpoints of active uprobes in private mappings.
+	data, err := unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
 	if err != nil {
 		return nil, fmt.Errorf("mmap: %w", err)
 	}
