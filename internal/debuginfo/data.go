@@ -47,7 +47,9 @@ type Data struct {
 	triedDWP  bool
 	opened    []*elfsym.File
 
-	spans     []unitSpan // by address; see unitAt
+	spans     []unitSpan         // by address; see unitAt
+	names     map[string][]*unit // see nameIndex
+	searches  int
 	functions map[entry]*Function
 	types     map[typeKey]*Type
 

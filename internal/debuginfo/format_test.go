@@ -112,6 +112,9 @@ func TestFormats(t *testing.T) {
 			checkInlinedCopies(t, d)
 			checkGlobals(t, d)
 			checkTypes(t, d)
+			d.searches = searchesPerIndex // the index of names must agree with the byte search
+			checkFunctions(t, d)
+			checkInlinedCopies(t, d)
 			equal(t, "gaps", d.Gaps(), nil)
 		})
 	}

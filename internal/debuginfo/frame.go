@@ -95,14 +95,18 @@ func (s *Scope) bodyRegister(name string) (*probe.Expr, error) {
 	f := s.Func.Outermost()
 	number, _ := f.d.arch.DWARFNumber(name)
 	rows, err := f.d.frames.Rows(f.Entry)
-	end := f.readPrologue().end
+	p := f.readPrologue()
+	end := p.end
+	if p.compiler == gcc { // which names the register only in a frame that it realigned
+		end = p.stored
+	}
 	if errors.Is(err, cfi.ErrNotFound) && s.Addr >= end {
 		return probe.Reg(name), nil
 	} else if err != nil {
 		return nil, errNoFrame
 	}
 	body := bodyRule(rows, end)
-	if body.Expr == nil && uint64(body.Reg) == number {
+	if body.Expr == nil && uint64(body.Reg) == number && p.compiler != gcc {
 		cfa, err := s.cfa()
 		if err != nil {
 			return nil, err
@@ -119,8 +123,8 @@ func (s *Scope) bodyRegister(name string) (*probe.Expr, error) {
 }
 
 // bodyRule returns the rule for the canonical frame address once the frame is
-// set up. If a quick path comes before the set-up, that is not yet so at the
-// end of the prologue, and it is the other rule that covers the most code.
+// set up. That is usually the rule at the end of the prologue. But a quick path
+// may come before the set-up, and then it is the one that covers the most code.
 func bodyRule(rows []cfi.Row, prologueEnd uint64) cfi.CFA {
 	type rule struct {
 		reg    int
@@ -129,15 +133,19 @@ func bodyRule(rows []cfi.Row, prologueEnd uint64) cfi.CFA {
 	}
 	ruleOf := func(r *cfi.Row) rule { return rule{r.CFA.Reg, r.CFA.Offset, string(r.CFA.Expr)} }
 	entry := ruleOf(&rows[0])
-	if i := slices.IndexFunc(rows, func(r cfi.Row) bool { return r.End > prologueEnd }); i >= 0 && ruleOf(&rows[i]) != entry {
-		return rows[i].CFA
-	}
+	usesSP := func(r *cfi.Row) bool { return r.CFA.Reg == entry.reg && r.CFA.Expr == nil }
+	onlySP := !slices.ContainsFunc(rows, func(r cfi.Row) bool { return !usesSP(&r) })
 	best, sizes := &rows[0], map[rule]uint64{}
 	for i := range rows {
-		if r := ruleOf(&rows[i]); r != entry {
-			if sizes[r] += rows[i].End - rows[i].Start; sizes[r] > sizes[ruleOf(best)] {
-				best = &rows[i]
-			}
+		r := &rows[i]
+		if ruleOf(r) == entry || !onlySP && usesSP(r) {
+			continue
+		}
+		if r.Start <= prologueEnd && prologueEnd < r.End {
+			return r.CFA
+		}
+		if sizes[ruleOf(r)] += r.End - r.Start; sizes[ruleOf(r)] > sizes[ruleOf(best)] {
+			best = r
 		}
 	}
 	return best.CFA

@@ -3,6 +3,7 @@ package debuginfo
 import (
 	"bytes"
 	"debug/dwarf"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -74,14 +75,25 @@ func (q query) startsWithStem(s []byte) bool {
 
 // mayMatch is a quick test that reads no scopes.
 func (q query) mayMatch(e entry) bool {
-	for i := 0; i < maxLinks && e.ok(); i, e = i+1, e.link() {
-		for _, a := range nameAttrs {
-			if e.has(a) && q.startsWithStem(e.attr(a).bytes()) {
-				return true
-			}
+	for name := range e.names() {
+		if q.startsWithStem(name) {
+			return true
 		}
 	}
 	return false
+}
+
+// names yields the names and linkage names of e and of what it completes.
+func (e entry) names() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i := 0; i < maxLinks && e.ok(); i, e = i+1, e.link() {
+			for _, a := range nameAttrs {
+				if e.has(a) && !yield(e.attr(a).bytes()) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (q query) matches(e entry) bool {

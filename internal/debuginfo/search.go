@@ -21,7 +21,12 @@ func (d *Data) search(q query, test func(*abbrev) bool) []entry {
 		return nil
 	}
 	var found []entry
-	pending, unread := d.unitsNaming(q, test)
+	var pending, unread []*unit
+	if d.searches++; d.searches > searchesPerIndex {
+		pending = d.nameIndex()[string(firstWord(q.stem))]
+	} else {
+		pending, unread = d.unitsNaming(q, test)
+	}
 	for len(pending) > 0 && d.err == nil {
 		var shared []entry // those that an entry of another unit may complete
 		for _, u := range pending {
@@ -40,6 +45,34 @@ func (d *Data) search(q query, test func(*abbrev) bool) []entry {
 		pending, unread = unitsLinking(unread, shared)
 	}
 	return found
+}
+
+// searchesPerIndex is about how many searches cost as much as decoding everything.
+const searchesPerIndex = 48
+
+// nameIndex returns the units that have each name, by its first word.
+func (d *Data) nameIndex() map[string][]*unit {
+	if d.names != nil {
+		return d.names
+	}
+	d.names = map[string][]*unit{}
+	for _, u := range d.allUnits() {
+		for e := range u.entries(func(*abbrev) bool { return true }) {
+			for name := range e.names() {
+				if units := d.names[string(firstWord(name))]; len(units) == 0 || units[len(units)-1] != u {
+					d.names[string(firstWord(name))] = append(units, u)
+				}
+			}
+		}
+	}
+	return d.names
+}
+
+func firstWord(name []byte) []byte {
+	if i := bytes.IndexAny(name, afterStem); i >= 0 {
+		return name[:i]
+	}
+	return name
 }
 
 func partition(units []*unit, test func(*unit) bool) (yes, no []*unit) {
