@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -96,6 +97,19 @@ func TestOpenStaysInRoot(t *testing.T) {
 		if string(data) != "inside" {
 			t.Errorf("%s holds %q", path, data)
 		}
+	}
+}
+
+func TestFindAfterMainThreadExits(t *testing.T) {
+	app := testenv.Build(t, "gcc -pthread", "app.c", `#include <pthread.h>
+#include <stdio.h>
+static void *rest(void *main) { pthread_join((pthread_t)main, 0); puts("alone"); fflush(stdout); getchar(); return 0; }
+int main(void) { pthread_t t; pthread_create(&t, 0, rest, (void *)pthread_self()); pthread_exit(0); }`)
+	p := testenv.Start(t, exec.Command(app), app)
+	testenv.Await(t, p, p.Stdout, "alone", 1)
+	testenv.Await(t, p, fmt.Sprintf("/proc/%d/status", p.PID), "zombie", 1)
+	if found := find(t, app, p.PID); found.Path != app || found.Root != "" {
+		t.Errorf("found %+v", found)
 	}
 }
 
