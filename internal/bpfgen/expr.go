@@ -57,9 +57,20 @@ func (e *emitter) register(name string) {
 }
 
 func (f *fetcher) threadPointer() {
-	if f.Arch == probe.ARM64 {
+	switch f.Arch {
+	case probe.ARM64:
 		f.current("task_struct.thread.uw.tp_value")
-	} else {
+	case probe.I386:
+		// A libc takes the thread's first segment descriptor, which keeps the
+		// base in bits 16 to 39 and 56 to 63.
+		offset, _ := f.member("task_struct.thread.tls_array")
+		f.current()
+		f.readKernel(offset, 8)
+		f.emit(
+			asm.Mov.Reg(asm.R1, asm.R0), asm.RSh.Imm(asm.R1, 56), asm.LSh.Imm(asm.R1, 24),
+			asm.RSh.Imm(asm.R0, 16), asm.And.Imm(asm.R0, 0xffffff), asm.Or.Reg(asm.R0, asm.R1),
+		)
+	default:
 		f.current("task_struct.thread.fsbase")
 	}
 }
