@@ -71,15 +71,6 @@ func (f *File) Lookup(name string) []Symbol {
 	return slices.Clone(found)
 }
 
-// Search returns the symbols whose names pass a test, in order of address,
-// without decoding the others. The name may end in a version, and the test must
-// neither keep it nor call f.
-func (f *File) Search(test func(name []byte) bool) []Symbol {
-	f.symbols.mu.Lock()
-	defer f.symbols.mu.Unlock()
-	return f.symbols.scan(func(t *table, e entry) bool { return test(cstring(t.names, e.name)) })
-}
-
 // Containing returns the symbols whose names contain text, in order of address,
 // without decoding the others.
 func (f *File) Containing(text string) []Symbol {

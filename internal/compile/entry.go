@@ -106,7 +106,7 @@ func (b *Binary) noteInlined(t *target, heads []*body, why string) {
 		}
 	}
 	if len(places) > 0 {
-		t.notef("%s %s of %s: %s", why, count(len(places), "inlined copy", "inlined copies"), t.title, some(places))
+		t.notef("%s %s of %s: %s", why, count(len(places), "inlined copy", "inlined copies"), t.title, some(slices.Compact(places)))
 	}
 }
 
