@@ -99,9 +99,10 @@ func FuzzTable(f *testing.F) {
 		if err != nil {
 			return
 		}
-		table.InlinedCopies(func([]byte) bool { return true })
-		for i := range table.Len() {
+		table.InlinedCopies(func(name []byte) bool { return len(name) == len("main.inner") })
+		for i := int(offset % 16); i < table.Len(); i += 16 {
 			fn := table.Func(i)
+			fn.Inlined()
 			fn.Position(fn.CodeEnd() - 1)
 			fn.Lines(func([]byte) bool { return true })
 		}
