@@ -28,6 +28,9 @@ func (g guest) pack(work, tmp string, o options) (initrd string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if o.pkg != "" {
+		packages = []string{o.pkg}
+	}
 	stage := filepath.Join(work, "root")
 	for _, dir := range []string{"tests", "tools", tmp, checkout} {
 		if err := os.MkdirAll(filepath.Join(stage, dir), 0o755); err != nil {

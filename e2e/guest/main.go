@@ -1,6 +1,6 @@
 // Guest runs the kernel-facing tests under QEMU, on Debian's kernels:
 //
-//	go run ./e2e/guest [-run PATTERN] [-v] [GUEST...]
+//	go run ./e2e/guest [-pkg FOLDER] [-run PATTERN] [-v] [GUEST...]
 //
 // It is run from the top of the checkout. Inside a guest the same program stands
 // in for the compilers, under their names.
@@ -22,9 +22,10 @@ import (
 
 var guests = []guest{{"6.1", "amd64"}, {"6.12", "amd64"}, {"6.12", "arm64"}}
 
-// options are the flags that every guest's test binaries get.
+// options are the same for every guest.
 type options struct {
 	run     string
+	pkg     string
 	verbose bool
 	timeout time.Duration
 }
@@ -37,6 +38,7 @@ func main() {
 	}
 	var o options
 	flag.StringVar(&o.run, "run", "^TestKernel|^TestScript$", "run the tests that match `pattern`")
+	flag.StringVar(&o.pkg, "pkg", "", "test only the package in `folder`, such as ./e2e")
 	flag.BoolVar(&o.verbose, "v", false, "log every test")
 	flag.DurationVar(&o.timeout, "timeout", 30*time.Minute, "stop a guest after this long")
 	flag.Parse()

@@ -88,7 +88,8 @@ func Record(t T, events []string, run func()) string {
 	t.Helper()
 	instance := filepath.Join(Tracefs(t), "instances", Name())
 	check(t, os.Mkdir(instance, 0o755))
-	defer func() { check(t, os.Remove(instance)) }()
+	// An instance is busy while any process has one of its files open.
+	defer Eventually(t, instance+" to be removable", func() bool { return os.Remove(instance) == nil })
 
 	for _, event := range events {
 		if err := appendTo(filepath.Join(instance, "set_event"), event); err != nil {
