@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -132,7 +133,7 @@ func (s *Stream) Deserted() bool {
 		return true
 	}
 	// One that exited just before it was admitted was never taken out.
-	if state, _ := processState(int(pid)); state == "" {
+	if errors.Is(unix.Kill(int(pid), 0), unix.ESRCH) {
 		_ = s.maps[bpfgen.ScopeMap].Delete(pid) // the watcher may have been first
 	}
 	return false
@@ -155,7 +156,9 @@ func mainThreadExited(pid int) bool {
 // Supervise mends or reports whatever takes the target out of sight, until
 // ctx ends.
 func (s *Stream) Supervise(ctx context.Context, warn func(string)) {
+	defer s.checkWatchers(warn)
 	if s.PID == 0 {
+		<-ctx.Done()
 		return
 	}
 	tick := time.NewTicker(superviseEvery)
@@ -182,6 +185,16 @@ func (s *Stream) Supervise(ctx context.Context, warn func(string)) {
 		if halted > halts {
 			halts = halted
 			_ = unix.Kill(s.PID, unix.SIGCONT) // it may have been killed meanwhile
+		}
+	}
+}
+
+// checkWatchers reports runs that the kernel skipped, as it does when a
+// tracepoint's program is already running on the CPU.
+func (s *Stream) checkWatchers(warn func(string)) {
+	for tracepoint, program := range s.watchers {
+		if stats, err := program.Stats(); err == nil && stats.RecursionMisses > 0 {
+			warn(fmt.Sprintf("the kernel skipped %d %s events, so the scope or the counters may be off", stats.RecursionMisses, tracepoint))
 		}
 	}
 }

@@ -32,6 +32,7 @@ type Stream struct {
 	// The creator has the request, and programs that it can attach again.
 	request  *Request
 	programs []*ebpf.Program
+	watchers map[string]*ebpf.Program
 	// filtered is set while the kernel's pid filter is in use.
 	filtered bool
 	// keys counts those of the summary.
@@ -58,7 +59,7 @@ type Description struct {
 // Load puts a request's maps and programs in the kernel. Nothing fires until
 // Attach and Start.
 func Load(r *Request) (_ *Stream, err error) {
-	s := &Stream{request: r, maps: map[string]*ebpf.Map{}}
+	s := &Stream{request: r, maps: map[string]*ebpf.Map{}, watchers: map[string]*ebpf.Program{}}
 	s.Description = Description{
 		Probes: r.probes, Layouts: r.config.Plan.Layouts(), Counters: r.config.Plan.Counters,
 		Follow: r.Follow, Stack: r.Stack, Keep: r.Backlog > 0,
@@ -154,7 +155,7 @@ func (s *Stream) watch(spec *ebpf.ProgramSpec) error {
 	if err != nil {
 		return err
 	}
-	defer program.Close()
+	s.watchers[spec.AttachTo] = program
 	l, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: spec.AttachTo, Program: program})
 	if err != nil {
 		return fmt.Errorf("attach to %s: %w", spec.AttachTo, err)
@@ -180,6 +181,9 @@ func (s *Stream) Close() {
 	}
 	closeLinks(s.links)
 	for _, program := range s.programs {
+		program.Close()
+	}
+	for _, program := range s.watchers {
 		program.Close()
 	}
 	if s.mapping != nil {
