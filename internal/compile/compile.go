@@ -109,15 +109,15 @@ func (c *compilation) targets() ([]*target, error) {
 	if len(targets) == 0 {
 		return nil, c.failures[0].err
 	}
-	return targets, c.checkCount(sites)
+	return targets, c.checkCount(sites, "sites")
 }
 
-func (c *compilation) checkCount(sites int) error {
+func (c *compilation) checkCount(n int, what string) error {
 	limit := cmp.Or(c.MaxProbes, DefaultMaxProbes)
-	if sites <= limit {
+	if n <= limit {
 		return nil
 	}
-	return c.spec.Errorf(c.spec.Point.Span, "%s has %d sites, past the limit of %d", &c.spec.Point, sites, limit).
+	return c.spec.Errorf(c.spec.Point.Span, "%s means %d %s, past the limit of %d", &c.spec.Point, n, what, limit).
 		Hint("narrow it, leave out inlined copies with --no-inlines, or raise the limit with --max-probes")
 }
 

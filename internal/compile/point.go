@@ -1,10 +1,12 @@
 package compile
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/debuginfo"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -33,7 +35,7 @@ func (c *compilation) resolve() ([]*target, error) {
 	if len(found) == 0 && point.MayBeGlob() {
 		c.glob = true
 		if found, gaps = c.functionsLike(point.Name.Text, point.File.Text); len(found) > 0 {
-			err = c.checkCount(len(found))
+			err = c.checkCount(len(found), "functions")
 		}
 	}
 	switch {
@@ -73,35 +75,34 @@ func (c *compilation) functionsLike(glob, qualifier string) ([]*function, []stri
 	return withoutAliases(found), gaps
 }
 
-// withoutAliases keeps one of the functions that are the same code: the one
-// that is public, or else has the shortest name.
+// withoutAliases leaves each body with one of the functions that share it: one
+// that is public, and then the one with the shortest name.
 func withoutAliases(all []*function) []*function {
-	obscurity := func(f *function, b *body) int {
-		if b.symbol.Local || b.symbol.OldVersion || b.symbol.Name != b.name.linked {
-			return len(f.title) + 1<<20
+	obscurity := func(f *function) int {
+		const private = 1 << 20
+		if slices.ContainsFunc(f.bodies, func(b *body) bool {
+			return b.symbol.Name == b.name.linked && !b.symbol.Local && !b.symbol.OldVersion
+		}) {
+			return len(f.title)
 		}
-		return len(f.title)
+		return len(f.title) + private
 	}
-	type claim struct {
-		by        *function
-		obscurity int
+	type code struct {
+		entry uint64
+		copy  *debuginfo.Function
 	}
-	claims := map[uint64]claim{}
-	for _, f := range all {
-		for _, b := range f.bodies {
-			if old, ok := claims[b.entry]; !b.inlined && (!ok || obscurity(f, b) < old.obscurity) {
-				claims[b.entry] = claim{f, obscurity(f, b)}
+	owners := map[code]*function{}
+	for _, f := range slices.SortedStableFunc(slices.Values(all), func(x, y *function) int { return obscurity(x) - obscurity(y) }) {
+		f.bodies = keep(f.bodies, func(b *body) bool {
+			key := code{entry: b.entry}
+			if b.inlined {
+				key.copy = b.dwarf
 			}
-		}
+			owners[key] = cmp.Or(owners[key], f)
+			return owners[key] == f || b.goCopy != nil
+		})
 	}
-	return keep(all, func(f *function) bool {
-		had := slices.ContainsFunc(f.bodies, func(b *body) bool { return !b.inlined })
-		own := keep(f.bodies, func(b *body) bool { return b.inlined || claims[b.entry].by == f })
-		// Code that was folded with another function's still has its own inlined copies.
-		isAlias := had && f.bodies[0].dwarf != nil && dwarfName(f.bodies[0].dwarf).plain() != f.bodies[0].name.plain()
-		f.bodies = own
-		return len(own) > 0 && (!isAlias || slices.ContainsFunc(own, func(b *body) bool { return !b.inlined }))
-	})
+	return keep(all, func(f *function) bool { return len(f.bodies) > 0 })
 }
 
 func (c *compilation) functionTargets(found []*function, gaps []string) []*target {
