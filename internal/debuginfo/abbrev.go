@@ -36,6 +36,7 @@ type attrSpec struct {
 // abbrevTable is parsed only as far as the codes that have been asked for.
 type abbrevTable struct {
 	format
+	obj    *object
 	rest   dwarfbuf.Buf
 	dense  []*abbrev // by code-1, while the codes count up from 1
 	sparse map[uint64]*abbrev
@@ -55,7 +56,7 @@ func (u *unit) abbrevTable() *abbrevTable {
 	}
 	t := u.obj.abbrevs[key]
 	if t == nil {
-		t = &abbrevTable{format: u.format, rest: dwarfbuf.At(section, u.abbrevOffset), sparse: map[uint64]*abbrev{}}
+		t = &abbrevTable{format: u.format, obj: u.obj, rest: dwarfbuf.At(section, u.abbrevOffset), sparse: map[uint64]*abbrev{}}
 		u.obj.abbrevs[key] = t
 	}
 	return t
@@ -106,6 +107,11 @@ func (t *abbrevTable) parseNext() bool {
 		}
 	}
 	a.indexed = a.needsNode()
+	// Tables that overlap could make a small section fill the memory.
+	if t.obj.abbrevsParsed += 1 + len(a.attrs); t.obj.abbrevsParsed > 4*len(t.obj.section(secAbbrev)) {
+		b.Fail()
+		return false
+	}
 	t.specs = a.attrs[len(a.attrs):]
 	if code == uint64(len(t.dense))+1 {
 		t.dense = append(t.dense, a)

@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"math"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -17,10 +18,16 @@ import (
 // programs. The input is a list of edits, so that no effort goes into the ELF
 // headers or the code.
 func FuzzSections(f *testing.F) {
+	const randomSeeds = 40
+	random := rand.NewChaCha8([32]byte{})
 	var images [][]byte
 	for _, name := range []string{"gcc-O0", "gcc-O2", "gcc-types4", "gcc-lto", "clang-O2"} {
 		f.Add(uint8(len(images)), []byte{})
-		f.Add(uint8(len(images)), []byte("\x01\x10\x00\xff\x02\x20\x01\x00\x03\x30\x00\x80\x04\x09\x00\x01"))
+		for range randomSeeds {
+			edits := make([]byte, 4*(1+len(images)))
+			_, _ = random.Read(edits)
+			f.Add(uint8(len(images)), edits)
+		}
 		images = append(images, must(os.ReadFile(build(f, formats[name])))(f))
 	}
 	f.Fuzz(func(t *testing.T, which uint8, edits []byte) {

@@ -63,7 +63,8 @@ func (d *Data) FileLines(file string, first, last int) ([]Line, error) {
 	var lines []Line
 	done := map[*Function]bool{nil: true}
 	for _, u := range d.main.info {
-		if u.isType() {
+		// Other units share a compilation unit's table.
+		if u.isType() || u.root().tag() == dwarf.TagPartialUnit {
 			continue
 		}
 		t := u.lineTable()

@@ -44,9 +44,10 @@ type object struct {
 	// units has those of .debug_info first, in order of offset; info is those alone.
 	units, info []*unit
 	// byID finds a type unit by its signature, and a split unit by its id.
-	byID    map[uint64]*unit
-	abbrevs map[abbrevKey]*abbrevTable
-	links   *bool // see linksUnits
+	byID          map[uint64]*unit
+	abbrevs       map[abbrevKey]*abbrevTable
+	abbrevsParsed int   // entries and their attributes
+	links         *bool // see linksUnits
 }
 
 func (d *Data) newObject(f *elfsym.File, suffix string) *object {

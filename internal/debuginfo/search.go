@@ -104,9 +104,10 @@ func (d *Data) unitsNaming(q query, test func(*abbrev) bool) (may, cannot []*uni
 		if len(own.words) > 0 && own.occursIn(u.stringOffsets()) {
 			return true
 		}
+		tried := 0
 		for _, places := range [...]iter.Seq[int]{own.occurrences(body), in(d.alt).occurrences(body), q.occurrences(body)} {
 			for i := range places {
-				if u.mayNameAt(u.first+uint64(i), test) {
+				if tried++; tried > maxPlaces || u.mayNameAt(u.first+uint64(i), test) {
 					return true
 				}
 			}
@@ -114,6 +115,9 @@ func (d *Data) unitsNaming(q query, test func(*abbrev) bool) (may, cannot []*uni
 		return false
 	})
 }
+
+// maxPlaces is how many places are examined before it is cheaper to decode the unit.
+const maxPlaces = 32
 
 // mayNameAt reports whether the bytes at an offset may be the name of an entry
 // that passes a test: the code of such an entry lies the right way before them.
