@@ -77,9 +77,9 @@ func (x x86) refusal(insns []insn) string {
 	case in(refusedOpcodes), x.long && in(refusedLongOpcodes), in("\x8e") && e.extension() == 2:
 		return "the kernel refuses that opcode"
 	case e.vector && (in(fixedUpOpcodes) || e.opcode&0xf0 == 0x70):
-		return "the kernel mistakes that vector instruction for a branch, which would corrupt the program"
+		return "some kernels mistake that vector instruction for a branch, which would corrupt the program"
 	case in("\x90") && e.rex&1 != 0:
-		return "the kernel mistakes that exchange for a nop, which would corrupt the program"
+		return "some kernels mistake that exchange for a nop, which would corrupt the program"
 	case e.hasPrefix("\x66") && x86Flow(&e).isDirect():
 		return "the kernel refuses a branch with an operand-size prefix"
 	default:
