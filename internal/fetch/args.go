@@ -88,6 +88,23 @@ func WantsFrame(spec *probespec.Spec) bool {
 	return variables && !registers
 }
 
+// NeedsEntry overrules WantsFrame for one function: its result is returned in
+// memory, at an address that only its first instruction is sure to have.
+func (b *Binary) NeedsEntry(spec *probespec.Spec, fn *debuginfo.Function) bool {
+	readsResult := slices.ContainsFunc(spec.Args, func(arg probespec.Arg) bool {
+		v, ok := root(arg.Value).(*probespec.Builtin)
+		return ok && v.Name == probespec.BuiltinRetval
+	})
+	if !readsResult {
+		return false
+	}
+	entry := Site{Kind: Entry, Place: probe.Place{Addr: fn.Entry}, Func: fn, Language: fn.Language}
+	exit := entry
+	exit.Kind, exit.Start = Return, &entry
+	f := b.newRequest(spec).newFrame(&exit)
+	return f.scope() != nil && slices.ContainsFunc(f.call().results, func(s slot) bool { return s.loc.X.Uses(probe.OpEntry) })
+}
+
 // operand returns the value that v is derived from, or nil.
 func operand(v probespec.Value) probespec.Value {
 	switch v := v.(type) {

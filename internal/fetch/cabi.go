@@ -59,7 +59,7 @@ func (f *frame) cLayout(fn *debuginfo.Function) *callLayout {
 // where the result is at a return.
 func (f *frame) resultInMemory(args *allocator) debuginfo.Location {
 	// LLVM may turn a private function's hidden pointer into a plain argument.
-	changeable := !f.builtByGCC() && f.isPrivate()
+	changeable := !f.builtByGCC() && f.isPrivate() && !f.isUnoptimised()
 	var atEntry *probe.Expr
 	if register := f.arch.C.IndirectResult; register != "" {
 		atEntry = probe.Reg(register)

@@ -94,7 +94,12 @@ func (f *frame) followsConvention() bool {
 	if scope != nil && scope.Func.CustomConvention || cloneSuffix.MatchString(f.Symbol) {
 		return false
 	}
-	return f.Arch != probe.I386 || !f.isPrivate() || scope != nil && scope.Func.BodyStart() != scope.Func.Entry
+	return f.Arch != probe.I386 || !f.isPrivate() || f.isUnoptimised()
+}
+
+func (f *frame) isUnoptimised() bool {
+	scope := f.scope()
+	return scope != nil && scope.Func.BodyStart() != scope.Func.Entry
 }
 
 // argumentWord returns the nth integer register or, after those, stack word.
