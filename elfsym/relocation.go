@@ -50,7 +50,7 @@ func (f *File) eachRelocation(visit func(relocation)) {
 	for _, t := range []struct {
 		addr, size elf.DynTag
 		words      int
-	}{{elf.DT_RELA, elf.DT_RELASZ, 3}, {elf.DT_REL, elf.DT_RELSZ, 2}} {
+	}{{elf.DT_RELA, elf.DT_RELASZ, 3}, {elf.DT_REL, elf.DT_RELSZ, 2}} { //nolint:misspell // ELF's own name
 		addr, _ := f.dynamic(t.addr)
 		length, _ := f.dynamic(t.size)
 		for data := f.Data(addr, length); len(data) >= t.words*size; data = data[t.words*size:] {
