@@ -26,6 +26,12 @@ const taskDead = 0x80
 func (e *emitter) readCounter(index int, base asm.Register, at int, fault string) {
 	e.emit(asm.FnGetSmpProcessorId.Call())
 	e.address(asm.R2, asm.R0, (e.Rows+index)*e.CPUs)
+	if e.BareCounters {
+		const maxErrno = 4095
+		e.emit(mapPointer(asm.R1, EventsMap), asm.FnPerfEventRead.Call(), asm.JGE.Imm(asm.R0, -maxErrno, fault), store(base, at, asm.R0))
+		e.clear(base, at+8, record.CounterSize-8)
+		return
+	}
 	e.address(asm.R3, base, at)
 	e.emit(
 		mapPointer(asm.R1, EventsMap), asm.Mov.Imm(asm.R4, record.CounterSize),

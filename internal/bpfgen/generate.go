@@ -47,6 +47,9 @@ type Config struct {
 	Rows, Backlog int
 	// CPUs is the number of possible CPUs.
 	CPUs int
+	// BareCounters is for a kernel without bpf_perf_event_read_value. Its older
+	// helper gives no times, so the counters must never be multiplexed.
+	BareCounters bool
 	// WatchEscapes is set when the kernel's pid filter is in use.
 	WatchEscapes bool
 }

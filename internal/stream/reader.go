@@ -184,7 +184,6 @@ func (r *Reader) Close() {
 		})
 	}
 	r.rings.Close()
-	s.vacate(r.index)
 }
 
 // vacate marks a row as having no reader.

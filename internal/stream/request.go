@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/features"
 
 	"github.com/goprobe/goprobe/internal/arch"
@@ -82,6 +83,8 @@ func Prepare(o Options) (*Request, error) {
 		// Only a private stream's creator is sure to be there to mend a gap.
 		WatchEscapes: o.Process && !o.Follow && !o.Shared,
 	}
+	// Some 6.12 kernels, Debian's among them, do not offer the newer helper.
+	r.config.BareCounters = len(o.Counters) > 0 && errors.Is(features.HaveProgramHelper(ebpf.Kprobe, asm.FnPerfEventReadValue), ebpf.ErrNotSupported)
 	if o.Filters != nil {
 		r.config.Filters = slices.Concat(o.Filters...)
 	}

@@ -75,6 +75,9 @@ func Load(r *Request) (_ *Stream, err error) {
 	}
 	// Counters start at zero, so the watcher that accounts for them comes first.
 	for i, counter := range r.Counters {
+		if r.config.BareCounters {
+			counter.attr.Bits |= unix.PerfBitPinned
+		}
 		if err := s.array.Count(r.config.Rows+i, counter.attr); err != nil {
 			return nil, counter.explain(err)
 		}
@@ -177,6 +180,7 @@ func (s *Stream) Unreadable() uint64 { return s.control.Unreadable.Load() }
 // holds them.
 func (s *Stream) Close() {
 	if s.seat != nil {
+		s.vacate(s.seat.row)
 		s.seat.leave(s.Keep)
 	}
 	closeLinks(s.links)
