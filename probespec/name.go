@@ -114,7 +114,7 @@ func (s *scanner) valuePiece() bool {
 // atNegativeOffset tells the minus of @sym-8 from the hyphen of @sym@part-2.c.
 func (s *scanner) atNegativeOffset() bool {
 	after := strings.TrimLeftFunc(s.rest()[1:], isWordRune)
-	return s.digitAt(1) && (after == "" || !strings.ContainsRune("./-", rune(after[0])) || strings.HasPrefix(after, "->"))
+	return s.digitAt(1) && (after == "" || !strings.ContainsRune("./-+", rune(after[0])) || strings.HasPrefix(after, "->"))
 }
 
 // percentEscape consumes a %2e, which Go writes for a dot in a package name.

@@ -90,6 +90,7 @@ var args = map[string]Arg{
 	"@a.io/b-c.n":          {Value: &Symbol{Name: bare("a.io/b-c.n")}},
 	"@T<int, 2>::n:u":      {Value: &Symbol{Name: bare("T<int, 2>::n")}, Type: &Type{Kind: TypeUnsigned}},
 	"@entry":               {Value: &Symbol{Name: bare("entry")}},
+	"@s@part-2+8":          {Value: &Symbol{Name: bare("s"), File: bare("part-2"), Offset: 8, HasOffset: true}},
 	"@entry(*p)":           {Value: &Entry{X: &Deref{X: variable("p")}}},
 	"-u8(+0(%di)):x16[4]":  {Value: &Memory{Offset: -8, X: &Memory{X: &Register{Name: "di"}}}, Type: &Type{Kind: TypeHex, Bits: 16, Count: 4}},
 	"@+-16:b4@8/32":        {Value: &FileOffset{Offset: -16}, Type: &Type{Kind: TypeBitfield, Width: 4, Offset: 8, Bits: 32}},
