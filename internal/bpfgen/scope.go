@@ -1,6 +1,8 @@
 package bpfgen
 
 import (
+	"slices"
+
 	"github.com/cilium/ebpf/asm"
 	"golang.org/x/sys/unix"
 )
@@ -167,11 +169,23 @@ func (e *emitter) onExit() {
 	e.onMap(asm.FnMapDeleteElem, ScopeMap, pidVar)
 }
 
-// onExec reports an exec from a thread other than the main one.
+// onExec reports an exec from a thread other than the main one, or of a
+// set-id program, which ends the perf uprobes that are tied to the process.
 func (e *emitter) onExec() {
 	const oldPIDArg = 8
 	e.onlyTarget()
-	e.emit(asm.FnGetCurrentPidTgid.Call(), load(asm.R1, rContext, oldPIDArg), asm.JEq.Reg32(asm.R0, asm.R1, exitLabel))
+	escaped := e.label("escaped")
+	e.emit(asm.FnGetCurrentPidTgid.Call(), load(asm.R1, rContext, oldPIDArg), asm.JNE.Reg32(asm.R0, asm.R1, escaped))
+	if slices.ContainsFunc(e.Targets, func(t Target) bool { return t.Mode == Single }) {
+		for _, id := range []string{"uid", "gid"} {
+			e.current("task_struct.cred", "cred."+id)
+			e.emit(asm.Mov.Reg(asm.R9, asm.R0))
+			e.current("task_struct.cred", "cred.e"+id)
+			e.emit(asm.JNE.Reg(asm.R0, asm.R9, escaped))
+		}
+	}
+	e.jump(exitLabel)
+	e.mark(escaped)
 	if e.Scope.Halt {
 		running := e.label("running")
 		e.emit(

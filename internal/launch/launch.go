@@ -69,6 +69,8 @@ func startError(cmd *exec.Cmd, err error) error {
 	status, hint := statusNotExecutable, ""
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		status = statusNotFound
+	} else if errors.Is(err, unix.EPERM) {
+		hint = "\ngoprobe holds a command by ptrace, which strace -f or a sandbox prevents; start it yourself and use -p"
 	} else if cmd.SysProcAttr.Credential != nil && errors.Is(err, fs.ErrPermission) {
 		hint = "\nit runs as the user who called sudo; --as-root keeps root"
 	}

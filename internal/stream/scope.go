@@ -179,7 +179,7 @@ func (s *Stream) Supervise(ctx context.Context, warn func(string)) {
 			if err := s.dropFilter(); err != nil {
 				warn(fmt.Sprintf("process %d is out of sight, and its further hits are missed: %v", s.PID, err))
 			} else if escaped {
-				warn(fmt.Sprintf("process %d lost its main thread, by its exit or another thread's exec: hits in the moment before goprobe attached again may be missed; --follow has no such gap", s.PID))
+				warn(fmt.Sprintf("process %d lost its main thread, or left the kernel's pid filter by an exec: hits in the moment before goprobe attached again may be missed; --follow has no such gap", s.PID))
 			}
 		}
 		if halted > halts {
