@@ -35,6 +35,9 @@ func (s *scope) comparison(written *probespec.Cond) (*probe.Cond, *fault) {
 	if f != nil {
 		return nil, f
 	}
+	if name, ok := left.dynamicType(); ok && c.Right.Kind == probespec.OperandString {
+		left = name
+	}
 	cond, f := s.compare(left, &c)
 	if f != nil {
 		return nil, f
@@ -55,7 +58,7 @@ func (s *scope) named(o probespec.Operand) (target, *fault) {
 // that t lies in.
 func (s *scope) guard(t target, cond *probe.Cond) *probe.Cond {
 	for n := len(t.path) - 1; n > 0; n-- {
-		if outer := (target{t.path[:n], probe.Resolve(s.args, t.path[:n])}); outer.value.Kind == probe.Choice {
+		if outer := (target{path: t.path[:n], value: probe.Resolve(s.args, t.path[:n])}); outer.value.Kind == probe.Choice {
 			cond = and(inCases(outer, func(i int) bool { return i == t.path[n] }), cond)
 		}
 	}
@@ -96,7 +99,7 @@ func (s *scope) compareString(left target, c *probespec.Cond) (*probe.Cond, *fau
 			hint(`as in %[1]s == "abc" or %[1]s ~ "ab*"`, c.Left.Value)
 	case test == probe.HasPrefix:
 		prefix, open := strings.CutSuffix(text, "*")
-		if strings.Contains(prefix, "*") {
+		if strings.Contains(prefix, "*") && !left.isTypeName {
 			return nil, s.faultf(c.Right.Span, "~ matches a prefix, so a * may only end the pattern")
 		}
 		if text = prefix; !open {

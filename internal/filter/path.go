@@ -21,6 +21,8 @@ type scope struct {
 type target struct {
 	path  []int
 	value *probe.Value
+	// isTypeName marks text in which a * is a pointer, not a misplaced glob.
+	isTypeName bool
 }
 
 // fault is why a part of the text does not bind at a site.
@@ -92,7 +94,7 @@ func (s *scope) arg(name string) (target, bool) {
 	if i < 0 {
 		return target{}, false
 	}
-	return target{[]int{i}, &s.args[i].Value}, true
+	return target{path: []int{i}, value: &s.args[i].Value}, true
 }
 
 func (s *scope) members(t target, names ...probespec.Name) (target, *fault) {
@@ -127,7 +129,26 @@ func (s *scope) element(t target, index *probespec.Index) (target, *fault) {
 }
 
 func (t target) field(i int) target {
-	return target{append(slices.Clone(t.path), i), &t.value.Fields[i].Value}
+	return target{path: append(slices.Clone(t.path), i), value: &t.value.Fields[i].Value}
+}
+
+// dynamicType returns the string that a Go interface shows as, which lies in
+// cases that have no name.
+func (t target) dynamicType() (target, bool) {
+	for i, f := range t.value.Fields {
+		if t.value.Kind != probe.Choice || f.Name != "" {
+			continue
+		}
+		inner := t.field(i)
+		if inner.value.IsString() {
+			inner.isTypeName = true
+			return inner, true
+		}
+		if name, ok := inner.dynamicType(); ok {
+			return name, true
+		}
+	}
+	return target{}, false
 }
 
 func fieldNames(v *probe.Value) []string {
