@@ -83,7 +83,7 @@ func (b *bench) hit(what string, l loop, perfTarget, bpftraceTarget float64) []r
 func (b *bench) perfRecord(l loop, calls int, flags ...string) func() float64 {
 	event := testenv.Group(b) + ":hit"
 	b.run(b.perf("probe", "-q", "-x", l.program, "-a", event+"="+perfName(l.function)+l.values())...)
-	return b.timed("samples)", slices.Concat(b.perf("record", "-B", "--no-bpf-event", "-e", event), flags, []string{"--"}, l.command(calls, 1))...)
+	return b.timed("samples)", slices.Concat(b.perf("record", "-o", "perf.data", "-N", "--no-bpf-event", "-e", event), flags, []string{"--"}, l.command(calls, 1))...)
 }
 
 // perfName keeps perf from taking a Go function for a file.

@@ -27,7 +27,7 @@ func (b *bench) printing() []row {
 		func() float64 { return b.drainRate(l) },
 		func() float64 { return b.drainRate(l, "--json") },
 		func() float64 {
-			p, pipe := b.startIntoPipe(b.perf("script"))
+			p, pipe := b.startIntoPipe(b.perf("script", "-i", "perf.data"))
 			defer p.Wait(b)
 			return b.lineRate(pipe)
 		})
