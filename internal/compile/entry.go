@@ -37,7 +37,7 @@ func (c *compilation) entrySite(h *body) site {
 		if addr := c.arch.GoEntry(code); addr > h.entry {
 			return c.newSite(h, fetch.Entry, addr, "after the stack check, which runs again when the stack grows")
 		}
-	case h.dwarf != nil && c.wantsFrame:
+	case h.dwarf != nil && c.wantsFrame && !c.values.NeedsEntry(c.spec, h.dwarf):
 		// A loop at the top of the body would give a hit for each turn.
 		if addr := h.dwarf.BodyStart(); addr != h.entry && !c.reentered(h, addr) {
 			return c.newSite(h, fetch.Body, addr, "after the prologue, which stores the parameters")
