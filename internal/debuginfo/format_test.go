@@ -146,7 +146,6 @@ func checkInlinedCopies(t *testing.T, d *Data) {
 	var callers []string
 	for _, f := range must(d.Functions("shared"))(t) {
 		callers = append(callers, fmt.Sprintf("%s %s:%d", f.Caller.Name, filepath.Base(f.CallSite().File), f.CallSite().Line))
-		equal(t, "copies", len(must(f.Copies())(t)), 2)
 	}
 	slices.Sort(callers)
 	equal(t, "callers", callers, []string{"elsewhere other.cc:9", "main shapes.cc:42"})

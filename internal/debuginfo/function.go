@@ -236,29 +236,6 @@ func (d *Data) Frames(addr uint64) ([]probe.Frame, error) {
 	return checked(d, frames)
 }
 
-// Copies returns every body of the same source function, f among them.
-func (f *Function) Copies() ([]*Function, error) {
-	named, err := f.d.Functions(f.Name)
-	if err != nil {
-		return nil, err
-	}
-	named = slices.DeleteFunc(named, func(g *Function) bool { return g.Name != f.Name || !f.sameSource(g) })
-	if !slices.Contains(named, f) {
-		named = append(named, f)
-	}
-	return named, nil
-}
-
-// sameSource reports whether g, which has f's name, has its definition too.
-func (f *Function) sameSource(g *Function) bool {
-	if f.entry.origin() == g.entry.origin() {
-		return true
-	}
-	// Only a linkage name tells apart the overloads that one macro defines.
-	overloads := f.Language == CPlusPlus && f.LinkageName != "" && g.LinkageName != "" && f.LinkageName != g.LinkageName
-	return f.Decl() == g.Decl() && !overloads
-}
-
 // Inlined reports whether f is an inlined copy.
 func (f *Function) Inlined() bool { return f.Caller != nil }
 
@@ -332,8 +309,8 @@ func (f *Function) Result() *Type {
 // Typed reports whether Params and Result can be believed. With -g1 and its
 // like, every function seems to take and return nothing.
 func (f *Function) Typed() bool {
-	if f.Language == Go || len(f.Params()) > 0 {
-		return true
+	if f.Language == Go || f.Language == Assembly || len(f.Params()) > 0 {
+		return f.Language != Assembly
 	}
 	describesTypes := func(a *abbrev) bool {
 		return (a.tag == dwarf.TagSubprogram || a.tag == dwarf.TagVariable) && (a.has(dwarf.AttrType) || a.has(dwarf.AttrPrototyped)) ||
@@ -341,16 +318,6 @@ func (f *Function) Typed() bool {
 	}
 	for _, u := range [...]*unit{f.entry.declaration().unit, f.entry.unit} {
 		for range u.entries(describesTypes) {
-			return f.Language != Assembly
-		}
-	}
-	return false
-}
-
-// Variadic reports whether the parameters end in C's "...".
-func (f *Function) Variadic() bool {
-	for e := range f.entry.origin().children() {
-		if e.tag() == dwarf.TagUnspecifiedParameters {
 			return true
 		}
 	}

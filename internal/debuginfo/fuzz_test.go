@@ -87,9 +87,8 @@ func askEverything(d *Data) {
 }
 
 func askFunction(f *Function, seen map[*Type]bool) {
-	_, _ = f.Copies()
 	_, _ = f.d.Frames(f.Entry)
-	_, _, _ = f.SplitPart(), f.Variadic(), f.UnitName()
+	_, _, _ = f.SplitPart(), f.Typed(), f.UnitName()
 	askType(f.Result(), seen)
 	for _, addr := range []uint64{f.Entry, f.BodyStart(), f.Entry + 9} {
 		s := f.ScopeAt(addr, 0)

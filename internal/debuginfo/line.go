@@ -174,7 +174,7 @@ func (o owners) of(p Position, r *row) *Function {
 	bestRank := [3]uint64{}
 	for _, f := range o.byFile[p.File] {
 		started, inside := f.startedBy(r), f.Contains(r.addr)
-		if f.Decl().Line > p.Line || f.isClosure() && !(started && inside) {
+		if f.Decl().Line > p.Line || f.isClosure() && (!started || !inside) {
 			continue
 		}
 		// Of its copies, take the one that is entered here, or else holds the

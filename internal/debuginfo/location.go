@@ -84,7 +84,7 @@ func (v *Variable) locate(s *Scope) Location {
 	switch {
 	case d.err != nil:
 		return unavailable(d.err.Error())
-	case l.Kind == Value && s != nil && !(s.atEntry() && l.X.Op == probe.OpReg) && v.Type.Underlying().Kind == Bool:
+	case l.Kind == Value && s != nil && (!s.atEntry() || l.X.Op != probe.OpReg) && v.Type.Underlying().Kind == Bool:
 		// Past the call itself, gcc tracks only the lowest bit of a truth value.
 		return Location{Kind: Value, X: apply(probe.OpAnd, l.X, probe.Const(1))}
 	case v.escaped && l.Kind == Memory:

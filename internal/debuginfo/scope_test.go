@@ -154,8 +154,8 @@ func TestGo(t *testing.T) {
 	equal(t, "its pieces", describeLocation(s.Locate(s.Lookup("label"))), "%cx, %di")
 	equal(t, "a global of the package", s.Lookup("counter").Static().X, probe.Addr(symbol(t, d, "main.counter")))
 	equal(t, "inlined copies", len(must(d.Functions("main.double"))(t)), 2)
-	if !slices.ContainsFunc(must(d.GoTypes())(t), func(t *Type) bool { return t.Name == "*errors.errorString" || t.Name == "runtime.errorString" }) {
-		t.Error("no error type has a run-time descriptor")
+	if must(d.TypeNamed("runtime.errorString"))(t).RuntimeType == 0 {
+		t.Error("a type that is used as an error has no run-time descriptor")
 	}
 	l := only(t, "line 16", must(d.FileLines("app.go", 16, 16))(t))
 	equal(t, "an escaped local", l.Func.ScopeAt(l.Addr, 16).Lookup("local").Type.Name, "int")

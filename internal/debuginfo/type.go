@@ -290,19 +290,6 @@ func (d *Data) TypeNamed(name string) (*Type, error) {
 	return checked(d, t)
 }
 
-// GoTypes returns the Go types that have a RuntimeType. It reads every unit.
-func (d *Data) GoTypes() ([]*Type, error) {
-	var types []*Type
-	for _, u := range d.main.info {
-		for e := range u.entries(func(a *abbrev) bool { return isType(a) && a.has(attrGoRuntimeType) }) {
-			if e.attr(attrGoRuntimeType).n != 0 {
-				types = append(types, d.typeOf(e, Go))
-			}
-		}
-	}
-	return checked(d, types)
-}
-
 // Enumerators returns the named values of an Enum.
 func (t *Type) Enumerators() []probe.Enumerator {
 	t = t.Underlying()
