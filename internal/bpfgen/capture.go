@@ -145,8 +145,11 @@ func (f *fetcher) destination(c *record.Cell, full string) {
 func (f *fetcher) copyTerminated(c *record.Cell, helper asm.BuiltinFunc, fault string) {
 	f.emit(asm.Mov.Reg(asm.R3, asm.R0))
 	f.destination(c, fault)
-	f.emit(asm.Mov.Imm(asm.R2, int32(reach(c))), helper.Call(), asm.JSLE.Imm(asm.R0, 0, fault))
-	f.address(asm.R9, asm.R0, -1)
+	f.emit(asm.Mov.Imm(asm.R2, int32(reach(c))), helper.Call(), asm.JSLT.Imm(asm.R0, 0, fault))
+	// The count includes the NUL, but Linux 6.1 and 6.12 give 0 for an empty string.
+	empty := f.label("empty")
+	f.emit(asm.Mov.Reg(asm.R9, asm.R0), asm.JSLT.Imm(asm.R9, 1, empty), asm.Add.Imm(asm.R9, -1))
+	f.mark(empty)
 }
 
 // reach is the size to give a helper that copies up to a NUL.
