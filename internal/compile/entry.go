@@ -24,6 +24,10 @@ func (c *compilation) addEntries(t *target, heads []*body) {
 	if len(loops) > 0 {
 		t.notef("%s jumps back to its first instruction (%s), in a loop or a call of itself, so one call can give several hits", t.title, some(loops))
 	}
+	// Which copies were merged or moved cannot be told from the file.
+	if slices.ContainsFunc(heads, func(h *body) bool { return h.inlined }) {
+		t.notef("inlined copies are probed too; one that the optimiser merged, hoisted or erased is counted as often as its code runs")
+	}
 }
 
 func (c *compilation) entrySite(h *body) site {
