@@ -24,6 +24,7 @@ const tempPrefix = ".tmp-"
 // symbolic link, and a folder that another user owns or can enter.
 func Open(sub string) (*os.Root, error) { return OpenAt(Path, sub) }
 
+// OpenAt is Open with another folder in place of Path.
 func OpenAt(base, sub string) (*os.Root, error) {
 	parent, err := os.OpenRoot(filepath.Dir(base))
 	if err != nil {
