@@ -5,7 +5,10 @@ import (
 	"debug/dwarf"
 	"encoding/binary"
 	"iter"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/goprobe/goprobe/internal/dwarfbuf"
 )
@@ -99,21 +102,59 @@ func (d *Data) unitsNaming(q query, test func(*abbrev) bool) (may, cannot []*uni
 		}
 		return offsets[o]
 	}
-	return partition(d.allUnits(), func(u *unit) bool {
-		body, own := u.data[u.first:], in(u.obj)
-		if len(own.words) > 0 && own.occursIn(u.stringOffsets()) {
-			return true
+	units, alt := d.allUnits(), in(d.alt)
+	for _, u := range units {
+		in(u.obj)
+	}
+	// This pass touches every page of .debug_info and changes nothing, so it is shared out.
+	places := make([][]uint64, len(units))
+	inParallel(len(units), func(i int) {
+		body := units[i].data[units[i].first:]
+		places[i] = firstPlaces(offsets[units[i].obj].occurrences(body), alt.occurrences(body), q.occurrences(body))
+	})
+	for i, u := range units {
+		own := offsets[u.obj]
+		if len(places[i]) > maxPlaces || len(own.words) > 0 && own.occursIn(u.stringOffsets()) ||
+			slices.ContainsFunc(places[i], func(place uint64) bool { return u.mayNameAt(u.first+place, test) }) {
+			may = append(may, u)
+		} else {
+			cannot = append(cannot, u)
 		}
-		tried := 0
-		for _, places := range [...]iter.Seq[int]{own.occurrences(body), in(d.alt).occurrences(body), q.occurrences(body)} {
-			for i := range places {
-				if tried++; tried > maxPlaces || u.mayNameAt(u.first+uint64(i), test) {
-					return true
-				}
+	}
+	return may, cannot
+}
+
+// inParallel calls do with each number below n.
+func inParallel(n int, do func(int)) {
+	const batch = 8
+	var next atomic.Int64
+	work := func() {
+		for start := 0; start < n; {
+			start = int(next.Add(batch)) - batch
+			for i := start; i < min(start+batch, n); i++ {
+				do(i)
 			}
 		}
-		return false
-	})
+	}
+	var group sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0)-1, n/batch) {
+		group.Go(work)
+	}
+	work()
+	group.Wait()
+}
+
+// firstPlaces collects offsets until it has more than maxPlaces.
+func firstPlaces(searches ...iter.Seq[int]) []uint64 {
+	var places []uint64
+	for _, search := range searches {
+		for i := range search {
+			if places = append(places, uint64(i)); len(places) > maxPlaces {
+				return places
+			}
+		}
+	}
+	return places
 }
 
 // maxPlaces is how many places are examined before it is cheaper to decode the unit.
