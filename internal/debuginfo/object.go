@@ -77,6 +77,9 @@ func (d *Data) newObject(f *elfsym.File, suffix string) *object {
 func (o *object) prefetch() {
 	var group sync.WaitGroup
 	for _, id := range [...]sectionID{secInfo, secLine, secLoclists, secLoc, secAbbrev, secStr, secRnglists, secRanges} {
+		if id == secLine && o.file.Section(".gopclntab") != nil { // Go has lines of its own
+			continue
+		}
 		if name := sectionNames[id] + o.suffix; o.file.IsCompressed(name) {
 			group.Go(func() { _, _ = o.file.SectionData(name) }) // section reports the error
 		}

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/goprobe/goprobe/internal/arch"
 )
 
 // Scope is what a function can see just before one instruction runs.
@@ -69,19 +71,28 @@ func (s *Scope) isAhead(v *Variable) bool {
 	if v.Param || v.owner != s.Func {
 		return false
 	}
+	if s.line == 0 && s.atStart() {
+		return true
+	}
 	decl := v.Decl()
 	if decl.Line == 0 || decl.File != "" && decl.File != s.Func.Decl().File {
 		return false
 	}
-	switch {
-	case s.line != 0:
+	if s.line != 0 {
 		return decl.Line >= s.line
-	case s.Addr == s.Func.Entry || s.Addr == s.Func.BodyStart():
-		return true
-	default:
-		here := s.Func.lineAt(s.Addr)
-		return here.Line != 0 && here.File == s.Func.Decl().File && decl.Line > here.Line
 	}
+	here := s.Func.lineAt(s.Addr)
+	return here.Line != 0 && here.File == s.Func.Decl().File && decl.Line > here.Line
+}
+
+// atStart reports whether none of the function's statements has run. In
+// optimised code that takes no line table, which may be compressed.
+func (s *Scope) atStart() bool {
+	f := s.Func
+	if f.Language == Go && !f.Inlined() {
+		return s.Addr <= f.d.arch.GoEntry(arch.Code{Addr: f.Entry, Bytes: f.d.bin.Data(f.Entry, f.Ranges[0].High-f.Entry)})
+	}
+	return s.Addr == f.Entry || s.Addr == f.BodyStart()
 }
 
 // appendLocals adds the variables of a block, and of the blocks in it that
