@@ -49,21 +49,13 @@ func (s *Stream) NewReader(size int) (*Reader, error) {
 	}
 	r.row = &s.control.Rows[r.index]
 	s.identifyAs(r.index)
-	if size == 0 {
-		size = maxDefault
-		if s.Stack {
-			size = defaultMemory
-		}
-		for size > minDefault && size*s.array.CPUs() > defaultMemory {
-			size /= 2
-		}
-	}
 	var err error
-	if r.rings, err = s.array.NewReader(r.index, size); errors.Is(err, unix.EPERM) {
+	switch r.rings, err = s.openRings(r.index, size); {
+	case errors.Is(err, unix.EPERM):
 		return nil, fmt.Errorf("%w\nlower --buffer, raise ulimit -l, or grant CAP_IPC_LOCK", errLockedMemory)
-	} else if errors.Is(err, unix.ENOMEM) {
+	case errors.Is(err, unix.ENOMEM):
 		return nil, fmt.Errorf("%w\nlower --buffer", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, withRemedy(err)
 	}
 	r.row.Memory.Store(uint64(r.rings.Size()))
@@ -77,6 +69,25 @@ func (s *Stream) NewReader(size int) (*Reader, error) {
 		}
 	}
 	return r, nil
+}
+
+func (s *Stream) openRings(row, size int) (*perfarray.Reader, error) {
+	if size > 0 {
+		return s.array.NewReader(row, size)
+	}
+	size = maxDefault
+	if s.Stack {
+		size = defaultMemory
+	}
+	for size > minDefault && size*s.array.CPUs() > defaultMemory {
+		size /= 2
+	}
+	// A size that the user did not choose gives way to the locked-memory limit.
+	for ; ; size /= 2 {
+		if rings, err := s.array.NewReader(row, size); !errors.Is(err, unix.EPERM) || size <= minDefault {
+			return rings, err
+		}
+	}
 }
 
 // Now reads the clock that hits are stamped with.
