@@ -69,7 +69,8 @@ func (g guest) boot(ctx context.Context, initrd string, host toolHost) error {
 		"-accel", "tcg,thread=single",
 		"-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
 		"-kernel", g.path("vmlinuz"), "-initrd", initrd,
-		"-append", "console="+console+" quiet loglevel=3 panic=-1 mitigations=off no_timer_check cryptomgr.notests",
+		// Without tsc=reliable, the scheduler clock stands still while the host is busy.
+		"-append", "console="+console+" quiet loglevel=3 panic=-1 mitigations=off no_timer_check tsc=reliable cryptomgr.notests",
 		"-serial", "file:"+g.path("console.log"),
 		"-chardev", "socket,id=tools,fd=3", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=tools,nr=1")
 	qemu.ExtraFiles = []*os.File{theirs}
