@@ -21,7 +21,7 @@ cp -r LICENSE README.md docs "$work/files"
 for arch; do
 	name=goprobe_${VERSION}_linux_$arch
 	cp -r "$work/files" "$work/$name"
-	GOARCH=$arch go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o "$work/$name/goprobe" ./cmd/goprobe
+	GOARCH=$arch go build -trimpath="${TRIMPATH:-true}" -ldflags "-s -w -X main.version=$VERSION" -o "$work/$name/goprobe" ./cmd/goprobe
 	tar -czf "$out/$name.tar.gz" --owner=0 --group=0 --sort=name -C "$work" "$name"
 	for format in deb rpm; do
 		(cd "$work/$name" && ARCH=$arch nfpm package -f "$top/scripts/nfpm.yaml" -p $format -t "$out" >/dev/null)
