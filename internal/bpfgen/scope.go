@@ -105,6 +105,7 @@ func (e *emitter) skipReaders() {
 	for row := range max(e.Rows, 1) {
 		other := e.label("not_reader")
 		e.emit(load32(asm.R1, asm.RFP, pidVar), load(asm.R2, rControl, rowAt(row)+rowPIDAt), asm.JNE.Reg(asm.R1, asm.R2, other))
+		e.clear(asm.RFP, callKeyVar, 16) // Linux 6.1 does not pad the name
 		e.address(asm.R1, asm.RFP, callKeyVar)
 		e.emit(
 			asm.Mov.Imm(asm.R2, 16), asm.FnGetCurrentComm.Call(),
