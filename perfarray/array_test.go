@@ -127,8 +127,9 @@ func TestKernelPreserve(t *testing.T) {
 	for preserve, want := range map[bool]unix.Errno{false: unix.ENOENT, true: 0} {
 		array := must(perfarray.New(perfarray.Options{Preserve: preserve}))
 		read := caller(array, 0,
-			asm.Mov.Reg(asm.R1, asm.R7), asm.Mov.Reg(asm.R2, asm.R0), asm.Mov.Reg(asm.R3, asm.R8),
-			asm.Mov.Imm(asm.R4, 24), asm.FnPerfEventReadValue.Call())
+			asm.Mov.Reg(asm.R1, asm.R7), asm.Mov.Reg(asm.R2, asm.R0), asm.FnPerfEventRead.Call(),
+			// Turn a count into 0, and keep an error.
+			asm.Mov.Reg(asm.R1, asm.R0), asm.ArSh.Imm(asm.R1, 63), asm.And.Reg(asm.R0, asm.R1))
 		creator := reopen(array)
 		if err := creator.Count(0, unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_PAGE_FAULTS}); err != nil {
 			t.Fatal(err)
