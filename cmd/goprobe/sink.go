@@ -6,6 +6,8 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/goprobe/goprobe/internal/probe"
 	"github.com/goprobe/goprobe/internal/profile"
 	"github.com/goprobe/goprobe/internal/record"
@@ -13,6 +15,9 @@ import (
 	"github.com/goprobe/goprobe/internal/stream"
 	"github.com/goprobe/goprobe/internal/unwind"
 )
+
+// pipeSize is the most that any user may ask for, by default.
+const pipeSize = 1 << 20
 
 // sink is where the hits of a trace go: to the printer, or into a profile.
 type sink struct {
@@ -26,7 +31,9 @@ type sink struct {
 	pprof   *os.File
 }
 
-func newSink(f *traceFlags, s *stream.Stream, out io.Writer) (*sink, error) {
+func newSink(f *traceFlags, s *stream.Stream, out *os.File) (*sink, error) {
+	// In a pipe of the default size, writer and consumer would take turns.
+	_, _ = unix.FcntlInt(out.Fd(), unix.F_SETPIPE_SZ, pipeSize) // it need not be a pipe
 	boot := time.Now().Add(-time.Duration(stream.Now()))
 	k := &sink{printer: render.NewPrinter(out, render.Options{JSON: f.json, Counters: s.Counters, Boot: boot})}
 	if !s.Stack {

@@ -2,7 +2,6 @@
 package render
 
 import (
-	"bytes"
 	"io"
 	"time"
 
@@ -28,8 +27,9 @@ type Printer struct {
 	w    io.Writer
 	boot int64
 	// stamp is the time of day, formatted once for each second.
-	second int64
-	stamp  []byte
+	second  int64
+	stamp   []byte
+	origins [64]origin
 }
 
 // NewPrinter returns a printer that writes to w.
@@ -62,24 +62,12 @@ func (p *Printer) Flush() error {
 }
 
 func (p *Printer) jsonHit(stack *probe.Stack) {
-	r, layout := p.hit.Record, p.hit.Layout
+	layout := p.hit.Layout
 	p.raw(`{"time":"`)
 	p.clock()
 	p.raw(`Z","ns":`)
 	p.uint(p.hit.Time)
-	p.raw(`,"event":`)
-	p.word(layout.Event)
-	p.raw(`,"site":`)
-	p.word(layout.Site)
-	p.raw(`,"pid":`)
-	p.uint(uint64(r.Uint32(record.PIDAt)))
-	p.raw(`,"tid":`)
-	p.uint(uint64(r.Uint32(record.TIDAt)))
-	p.raw(`,"comm":`)
-	p.text(comm(r))
-	p.raw(`,"cpu":`)
-	p.uint(uint64(r.Uint16(record.CPUAt)))
-	p.raw(`,"args":{`)
+	p.origin()
 	p.members(layout.Args)
 	p.raw("}")
 	if layout.Counters != 0 {
@@ -112,16 +100,9 @@ func (e *encoder) mark(start string, members []byte, end string) {
 }
 
 func (p *Printer) textHit(stack *probe.Stack) {
-	r, layout := p.hit.Record, p.hit.Layout
+	layout := p.hit.Layout
 	p.clock()
-	p.raw(" ")
-	p.out = appendBare(p.out, comm(r))
-	p.raw(" ")
-	p.uint(uint64(r.Uint32(record.PIDAt)))
-	p.raw("/")
-	p.uint(uint64(r.Uint32(record.TIDAt)))
-	p.raw(" ")
-	p.word(layout.Event)
+	p.origin()
 	if len(layout.Args) > 0 {
 		p.raw(" ")
 		p.members(layout.Args)
@@ -160,12 +141,4 @@ func (p *Printer) clock() {
 	}
 	p.uint(fraction)
 	p.out[point] = '.'
-}
-
-func comm(r record.Record) []byte {
-	name := r[record.CommAt : record.CommAt+record.CommSize]
-	if end := bytes.IndexByte(name, 0); end >= 0 {
-		return name[:end]
-	}
-	return name
 }

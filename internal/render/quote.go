@@ -31,6 +31,9 @@ func appendText(out, s []byte) []byte {
 
 // appendBare is appendText without the quotes.
 func appendBare(out, s []byte) []byte {
+	if plainPrefix(s) == len(s) {
+		return append(out, s...)
+	}
 	start := len(out)
 	out = appendText(out, s)
 	return append(out[:start], out[start+1:len(out)-1]...)

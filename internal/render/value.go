@@ -64,23 +64,33 @@ func (e *encoder) hex(n uint64) {
 
 // key starts the i-th member of an object.
 func (e *encoder) key(i int, name string) {
+	separator, assign := byte(' '), byte('=')
+	if e.json {
+		separator, assign = ',', ':'
+	}
 	if i > 0 {
-		e.pick(",", " ")
+		e.out = append(e.out, separator)
 	}
 	e.word(name)
-	e.pick(":", "=")
+	e.out = append(e.out, assign)
 }
 
 // members writes named values, without the braces.
 func (e *encoder) members(cells []record.Cell) {
 	parent := len(e.path)
 	for i := range cells {
+		c := &cells[i]
+		e.key(i, c.Name)
+		// An integer that was read is the common case, and needs no path.
+		if (c.Kind == probe.Signed || c.Kind == probe.Hex || c.Kind == probe.Unsigned) && e.hit.Record[c.Status] == record.Read {
+			e.scalar(c, e.hit.Record.Uint64(c.Slot))
+			continue
+		}
 		if parent > 0 {
 			e.path = append(e.path, '.')
 		}
-		e.path = append(e.path, cells[i].Name...)
-		e.key(i, cells[i].Name)
-		e.value(&cells[i])
+		e.path = append(e.path, c.Name...)
+		e.value(c)
 		e.path = e.path[:parent]
 	}
 }
