@@ -210,7 +210,17 @@ func (c *compilation) addLines(t *target, lines []line) error {
 	if len(t.sites) == 0 {
 		return c.spec.Errorf(c.spec.Point.Span, "%s has code only in inlined copies", &c.spec.Point).Hint("leave out --no-inlines")
 	}
+	if slices.ContainsFunc(lines, mayBeUnrolled) {
+		t.notef("clang and rustc do not mark each turn of an unrolled or vectorised loop, so a line in one gives fewer hits than turns")
+	}
 	return nil
+}
+
+// mayBeUnrolled is true of code that LLVM optimised. gcc marks every turn, and
+// Go does not unroll.
+func mayBeUnrolled(l line) bool {
+	f := l.body.dwarf
+	return f != nil && strings.Contains(f.Producer(), "clang") && f.Optimised()
 }
 
 func (c *compilation) lineSite(l line) site {

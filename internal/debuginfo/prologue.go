@@ -127,3 +127,6 @@ func (v *Variable) inRegister() bool {
 	}
 	return len(expr) > 0 && isRegisterOp(expr[0])
 }
+
+// Optimised reports whether the function's code shows signs of optimisation.
+func (f *Function) Optimised() bool { return f.Outermost().readPrologue().optimised }
