@@ -38,7 +38,7 @@ type decoder struct{ arch *arch.Arch }
 func (d decoder) arg(arg tracefs.Arg) probe.Value {
 	unknown := probe.Value{Kind: probe.Unavailable, Text: "unknown fetch syntax"}
 	spec, err := probespec.Parse("f " + arg.Fetch + ":" + cmp.Or(arg.Type, "x64"))
-	if err != nil || len(spec.Args) != 1 {
+	if err != nil || len(spec.Args) != 1 || spec.Args[0].Type == nil {
 		return unknown
 	}
 	source, t := spec.Args[0].Value, spec.Args[0].Type
