@@ -6,6 +6,8 @@ VERSION ?= $(or $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null | sed 
 
 TOOLS := .cache/tools
 export CGO_ENABLED := 0
+# A shared cache replays another checkout's findings, without their nolint marks once it is deleted.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 
 .PHONY: build install demo test test-kernels lint bench dist clean
 
