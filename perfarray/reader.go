@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/goprobe/goprobe/internal/monotonic"
 )
 
 const (
@@ -126,9 +128,7 @@ func (r *Reader) Wait(timeout time.Duration) error {
 func (r *Reader) Drain(visit func(*Sample) bool) {
 	// The clock is read before the heads, so whatever happened before a sample
 	// that is due has been published by now, on whichever CPU.
-	var ts unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts) // cannot fail for this clock
-	now := uint64(ts.Nano())
+	now := monotonic.Now()
 
 	r.ready = r.ready[:0]
 	for _, ring := range r.rings {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/goprobe/goprobe/internal/monotonic"
 	"github.com/goprobe/goprobe/internal/probe"
 	"github.com/goprobe/goprobe/internal/profile"
 	"github.com/goprobe/goprobe/internal/record"
@@ -34,7 +35,7 @@ type sink struct {
 func newSink(f *traceFlags, s *stream.Stream, out *os.File) (*sink, error) {
 	// In a pipe of the default size, writer and consumer would take turns.
 	_, _ = unix.FcntlInt(out.Fd(), unix.F_SETPIPE_SZ, pipeSize) // it need not be a pipe
-	boot := time.Now().Add(-time.Duration(stream.Now()))
+	boot := time.Now().Add(-time.Duration(monotonic.Now()))
 	k := &sink{printer: render.NewPrinter(out, render.Options{JSON: f.json, Counters: s.Counters, Boot: boot})}
 	if !s.Stack {
 		return k, nil

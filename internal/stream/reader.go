@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/goprobe/goprobe/internal/bpfgen"
+	"github.com/goprobe/goprobe/internal/monotonic"
 	"github.com/goprobe/goprobe/internal/record"
 	"github.com/goprobe/goprobe/perfarray"
 )
@@ -60,7 +61,7 @@ func (s *Stream) NewReader(size int) (*Reader, error) {
 	}
 	r.row.Memory.Store(uint64(r.rings.Size()))
 	r.row.Lost.Store(0)
-	since := Now()
+	since := monotonic.Now()
 	s.control.Active.Or(1 << r.index)
 	if s.Keep {
 		if r.backlog, err = s.openBacklog(since); err != nil {
@@ -88,13 +89,6 @@ func (s *Stream) openRings(row, size int) (*perfarray.Reader, error) {
 			return rings, err
 		}
 	}
-}
-
-// Now reads the clock that hits are stamped with.
-func Now() uint64 {
-	var ts unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts) // cannot fail for this clock
-	return uint64(ts.Nano())
 }
 
 // Wait is perfarray.Reader.Wait.

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/goprobe/goprobe/internal/monotonic"
 )
 
 func TestAFullRingIsNoticedAtOnce(t *testing.T) {
@@ -22,7 +24,7 @@ func TestAFullRingIsNoticedAtOnce(t *testing.T) {
 		}
 		_ = unix.Munmap(page)
 	}
-	if records, lostAfter := f.read(); len(records) == 0 || lostAfter == 0 || lostAfter > now() {
+	if records, lostAfter := f.read(); len(records) == 0 || lostAfter == 0 || lostAfter > monotonic.Now() {
 		t.Errorf("%d records, lost after %d", len(records), lostAfter)
 	}
 }

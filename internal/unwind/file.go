@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/goprobe/goprobe/internal/locate"
+	"github.com/goprobe/goprobe/internal/monotonic"
 )
 
 // maxFiles bounds the files that are held open.
@@ -39,8 +40,8 @@ func (f *file) changed() bool {
 
 // predates reports whether the file was already as it is at a monotonic time.
 // A rebuilt program often gets its old inode number back.
-func (f *file) predates(monotonic uint64) bool {
-	then := time.Now().Add(-time.Duration(now() - monotonic))
+func (f *file) predates(stamp uint64) bool {
+	then := time.Now().Add(-time.Duration(monotonic.Now() - stamp))
 	return !time.Unix(f.stat.Ctim.Unix()).After(then)
 }
 

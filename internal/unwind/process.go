@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/goprobe/goprobe/internal/monotonic"
 )
 
 // maxMappings is how many a process may gather before superseded ones are dropped.
@@ -170,7 +172,7 @@ func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid)
 
 // listMappings returns the executable ranges of a process, or none if it is gone.
 func listMappings(pid int) []*mapping {
-	seen := now()
+	seen := monotonic.Now()
 	text, _ := os.ReadFile(procPath(pid, "maps"))
 	if len(text) == 0 {
 		// A main thread that has exited has no mappings, while the others do.
@@ -196,12 +198,6 @@ func listMappings(pid int) []*mapping {
 		mappings = append(mappings, m)
 	}
 	return mappings
-}
-
-func now() uint64 {
-	var ts unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts) // it cannot fail for this clock
-	return uint64(ts.Nano())
 }
 
 // lineage returns the process's pid, then those of the ancestors that forked it.

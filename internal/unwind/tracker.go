@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/goprobe/goprobe/internal/monotonic"
 )
 
 // maxExited is how many processes are remembered after their exit.
@@ -107,7 +109,7 @@ func (t *tracker) openIfWanted(p *process, added ...*mapping) {
 }
 
 func (t *tracker) drain() {
-	t.drained = now()
+	t.drained = monotonic.Now()
 	records, lostAfter := t.feed.read()
 	for _, r := range records {
 		t.apply(r)
@@ -120,7 +122,7 @@ func (t *tracker) drain() {
 // restart sets the history aside, because records after a time were lost.
 func (t *tracker) restart(lostAfter uint64) {
 	t.earlier, t.processes, t.exited = t.processes, map[int]*process{}, nil
-	t.gapStart, t.gapEnd = lostAfter, now()
+	t.gapStart, t.gapEnd = lostAfter, monotonic.Now()
 }
 
 func (t *tracker) apply(r record) {

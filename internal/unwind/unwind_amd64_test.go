@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/goprobe/goprobe/internal/monotonic"
 	"github.com/goprobe/goprobe/internal/probe"
 	"github.com/goprobe/goprobe/internal/testenv"
 )
@@ -47,7 +48,7 @@ func startStopped(t *testing.T) (next func() Sample) {
 		check(err)
 		stack := make([]byte, 4096)
 		n, _ := syscall.PtracePeekData(pid, uintptr(regs.Rsp), stack)
-		return Sample{Arch: probe.AMD64, PID: pid, Time: now(), Regs: raw, Stack: stack[:n]}
+		return Sample{Arch: probe.AMD64, PID: pid, Time: monotonic.Now(), Regs: raw, Stack: stack[:n]}
 	}
 }
 
