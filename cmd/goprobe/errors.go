@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/goprobe/goprobe/internal/text"
 	"github.com/goprobe/goprobe/probespec"
@@ -45,6 +46,9 @@ func report(cmd *cobra.Command, err error) int {
 	}
 	// Lines after the first are ways forward.
 	lines := strings.Split(err.Error(), "\n")
+	if errors.Is(err, unix.EMFILE) { // any step of any verb can meet it
+		lines = append(lines, "raise the limit on open files (ulimit -n)")
+	}
 	notef(cmd, "%s", lines[0])
 	for _, line := range lines[1:] {
 		cmd.PrintErrln("  " + text.Escape(line))

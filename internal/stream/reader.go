@@ -21,8 +21,6 @@ const (
 	maxDefault    = 8 << 20
 )
 
-var errLockedMemory = errors.New("the buffers pass the limit on locked memory")
-
 // Reader reads one row of a stream. Only Stop may be called concurrently.
 type Reader struct {
 	stream *Stream
@@ -53,7 +51,7 @@ func (s *Stream) NewReader(size int) (*Reader, error) {
 	var err error
 	switch r.rings, err = s.openRings(r.index, size); {
 	case errors.Is(err, unix.EPERM):
-		return nil, fmt.Errorf("%w\nlower --buffer, raise ulimit -l, or grant CAP_IPC_LOCK", errLockedMemory)
+		return nil, errors.New("the buffers pass the limit on locked memory\nlower --buffer, raise ulimit -l, or grant CAP_IPC_LOCK")
 	case errors.Is(err, unix.ENOMEM):
 		return nil, fmt.Errorf("%w\nlower --buffer", err)
 	case err != nil:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/bpfgen"
+	"github.com/goprobe/goprobe/internal/fdlimit"
 	"github.com/goprobe/goprobe/internal/probe"
 	"github.com/goprobe/goprobe/internal/record"
 )
@@ -70,6 +71,10 @@ type Request struct {
 
 // Prepare generates the programs for this kernel. It needs no privilege.
 func Prepare(o Options) (*Request, error) {
+	// The sources hold one descriptor a file, and kernel features are tried next.
+	if err := fdlimit.Check(); err != nil {
+		return nil, err
+	}
 	r := &Request{Options: o}
 	for _, source := range o.Sources {
 		r.probes = append(r.probes, source.Probe)

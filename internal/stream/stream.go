@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/goprobe/goprobe/internal/bpfgen"
+	"github.com/goprobe/goprobe/internal/fdlimit"
 	"github.com/goprobe/goprobe/internal/probe"
 	"github.com/goprobe/goprobe/internal/record"
 	"github.com/goprobe/goprobe/perfarray"
@@ -88,6 +89,10 @@ func Load(r *Request) (_ *Stream, err error) {
 			return nil, err
 		}
 		s.programs = append(s.programs, program)
+	}
+	// The target is yet to be started, or its descendants to be found.
+	if err := fdlimit.Check(); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -217,12 +222,10 @@ func closeLinks(links []link.Link) {
 func withRemedy(err error) error {
 	var verifier *ebpf.VerifierError
 	switch {
+	case errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM):
+		return err // these come with a log too, though the verifier found no fault
 	case errors.As(err, &verifier) && len(verifier.Log) > 0:
 		return fmt.Errorf("%w\nthe kernel refused the program; ask for fewer values, and see 'goprobe doctor'", err)
-	case errors.Is(err, errLockedMemory):
-		return err
-	case errors.Is(err, unix.EMFILE):
-		return fmt.Errorf("%w\nraise the limit on open files (ulimit -n)", err)
 	case errors.Is(err, os.ErrPermission):
 		return fmt.Errorf("%w\ntracing needs privilege: run it with sudo, or see 'goprobe doctor'", err)
 	}
