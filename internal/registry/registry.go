@@ -45,8 +45,10 @@ func (e *Event) OpenFile() (*os.File, error) {
 	p := &e.Probe
 	again := fmt.Sprintf("define it again: goprobe add -f %s %s", text.ShellQuote(p.Binary.Path), text.ShellQuote(p.Spec))
 	found, err := locate.Find(p.Binary.Path, 0)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the file of %s is gone: %w\n%s", p.Name(), err, again)
+	} else if err != nil {
+		return nil, fmt.Errorf("the file of %s: %w", p.Name(), err)
 	}
 	if info, err := found.File.Stat(); err != nil || !hasIdentity(info, p.Binary.Identity) {
 		found.File.Close()
