@@ -2,9 +2,11 @@ package compile
 
 import (
 	"bytes"
+	"debug/elf"
 	"slices"
 	"strings"
 
+	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/debuginfo"
 	"github.com/goprobe/goprobe/internal/pclntab"
@@ -61,10 +63,28 @@ func (b *Binary) isNeverCalled(h *body) bool {
 	return row.Signal || frame == nil || frame.String() != usual.String()
 }
 
+// callbackTakers are the C library's functions that run a function which they
+// are given, and expect it to return.
+var callbackTakers = []string{
+	"qsort", "qsort_r", "bsearch", "lfind", "lsearch", "tsearch", "tfind", "tdelete", "twalk", "twalk_r", "tdestroy",
+	"ftw", "ftw64", "nftw", "nftw64", "scandir", "scandir64", "scandirat", "scandirat64", "glob", "glob64",
+	"pthread_once", "call_once", "dl_iterate_phdr",
+}
+
 // callsBack reports whether a library's function may call its user's code,
 // which can be in any language.
 func (b *Binary) callsBack(h *body) bool {
-	return !b.elf.IsExecutable() && slices.ContainsFunc(b.branches(h), func(br arch.Branch) bool { return br.Call && br.Indirect })
+	if b.elf.IsExecutable() {
+		return false
+	}
+	if soname, _ := b.elf.ELF.DynString(elf.DT_SONAME); len(soname) == 0 || !strings.HasPrefix(soname[0], "libc.") {
+		return b.mayUnwind(h)
+	}
+	// Nearly all of the C library leads out of sight somewhere, but its interface is known.
+	return slices.ContainsFunc(b.branches(h), func(br arch.Branch) bool { return br.Call && br.Indirect }) ||
+		slices.ContainsFunc(callbackTakers, func(name string) bool {
+			return slices.ContainsFunc(b.elf.Lookup(name), func(s elfsym.Symbol) bool { return s.Addr == h.entry })
+		})
 }
 
 // findUnwinders reports whether the file has code that throws or catches.

@@ -34,9 +34,13 @@ func (c *compilation) addReturns(t *target, heads, parts []*body) error {
 	case recursive && plain:
 		return c.addReturnInstructions(t, heads, parts, "the kernel drops uretprobes nested more than 64 deep")
 	case callsBack && plain:
-		return c.addReturnInstructions(t, heads, parts, "it calls through a pointer, perhaps to code that throws")
-	case recursive:
+		return c.addReturnInstructions(t, heads, parts, "it may call its user's code, which may throw")
+	}
+	if recursive {
 		t.notef("%s calls itself, and the kernel drops returns nested more than 64 deep; goprobe trace counts them as lost", t.title)
+	}
+	if callsBack {
+		t.notef("only a uretprobe covers every return of %s: if it calls C++ or Rust code that throws through it, the program aborts", t.title)
 	}
 	for _, h := range heads {
 		start, call := c.callOf(h)
