@@ -17,18 +17,26 @@ import (
 
 const hitCalls = 50_000
 
-// loop is a function that a fixture calls again and again, with two values in registers.
+// loop is a function that a fixture calls again and again, with two values.
 type loop struct {
 	program, function string
-	a, b              string
+	a, b              value
+}
+
+// value is spelt in the fetch syntax that goprobe and perf probe share, and in bpftrace's.
+type value struct{ fetch, bpftrace string }
+
+func register(name string) value { return value{"%" + name, fmt.Sprintf("reg(%q)", name)} }
+
+func (v value) load(offset int) value {
+	return value{fmt.Sprintf("+%d(%s)", offset, v.fetch), fmt.Sprintf("*uptr((int64 *)(%s + %d))", v.bpftrace, offset)}
 }
 
 func (b *bench) cLoop(function string) loop {
-	return loop{b.build("loop.c", "gcc", "-O2", "-fcf-protection", "-pthread"), function, "di", "si"}
+	return loop{b.build("loop.c", "gcc", "-O2", "-fcf-protection", "-pthread"), function, register("di"), register("si")}
 }
 
-// values is in the syntax that goprobe and perf probe share.
-func (l loop) values() string { return fmt.Sprintf(" a=%%%s:s64 b=%%%s:s64", l.a, l.b) }
+func (l loop) values() string { return fmt.Sprintf(" a=%s:s64 b=%s:s64", l.a.fetch, l.b.fetch) }
 
 func (l loop) spec() string { return l.function + l.values() }
 
@@ -38,7 +46,7 @@ func (l loop) command(calls, threads int) []string {
 }
 
 func (b *bench) hitGo() []row {
-	return b.hit("a Go function", loop{b.build("loop.go", "go", "build"), "main.work", "ax", "bx"}, 0.5, 0)
+	return b.hit("a Go function", loop{b.build("loop.go", "go", "build"), "main.work", register("ax"), register("bx")}, 0.5, 0)
 }
 
 func (b *bench) hitMovable() []row {
@@ -47,6 +55,12 @@ func (b *bench) hitMovable() []row {
 
 func (b *bench) hitEmulated() []row {
 	return b.hit("C that starts with `push` (need not move)", b.cLoop("emulated"), 1.15, 0.75)
+}
+
+func (b *bench) hitMemory() []row {
+	l := b.cLoop("pointed")
+	l.a, l.b = register("di").load(0), register("di").load(8)
+	return b.hit("the same, with both values in memory", l, 1.15, 0.75)
 }
 
 func (b *bench) hitStepped() []row {
@@ -64,7 +78,7 @@ func (b *bench) hit(what string, l loop, perfTarget, bpftraceTarget float64) []r
 		}
 	}
 	bare := b.timed("", command...)
-	script := fmt.Sprintf(`uprobe:%s:"%s" { printf("a=%%ld b=%%ld\n", reg("%s"), reg("%s")); }`, l.program, l.function, l.a, l.b)
+	script := fmt.Sprintf(`uprobe:%s:"%s" { printf("a=%%ld b=%%ld\n", %s, %s); }`, l.program, l.function, l.a.bpftrace, l.b.bpftrace)
 	ns := medians(b.rounds,
 		perCall(bare),
 		perCall(b.timed(fmt.Sprint(hitCalls, " hits, 0 lost"), slices.Concat([]string{b.goprobe, "trace", "-o", "hits", l.program, l.spec(), "--"}, command)...)),

@@ -27,6 +27,7 @@ var measures = []measure{
 	{"hit-go", (*bench).hitGo},
 	{"hit-movable", (*bench).hitMovable},
 	{"hit-emulated", (*bench).hitEmulated},
+	{"hit-memory", (*bench).hitMemory},
 	{"hit-stepped", (*bench).hitStepped},
 	{"print", (*bench).printing},
 	{"flood", (*bench).flood},
