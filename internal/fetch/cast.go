@@ -233,7 +233,7 @@ func (sh *shaper) castArray(o object, arg probespec.Arg) (probe.Value, error) {
 		elem := object{place: at(i * size).plus(8 * i * size)}
 		var v probe.Value
 		if isStringType(t) {
-			v = sh.cstring(pointee(sh.word(elem.place)), 0)
+			v = sh.cstring(pointee(sh.pointerAt(elem.place)), 0)
 		} else if v = sh.scalar(elem, castKinds[t.Kind], size); t.Kind == probespec.TypeBitfield && v.X != nil {
 			v.X = field(v.X, int64(t.Offset), int64(t.Width), false)
 		}

@@ -188,10 +188,10 @@ func (f *frame) target(o object) (place, bool) {
 	if size > 0 && size < f.wordSize() {
 		return pointee(o.bits(8*size, false)), true
 	}
-	return pointee(f.word(o.place)), true
+	return pointee(f.pointerAt(o.place)), true
 }
 
-// word reads a pointer or a length.
+// word reads a length, or a pointer that will not be followed into the stack.
 func (r *request) word(p place) (x *probe.Expr, cause string) { return p.low(8 * r.wordSize()) }
 
 func (r *request) wordSize() int64 { return int64(r.arch.PtrSize) }

@@ -62,6 +62,25 @@ func (sh *shaper) goTypeName(typ *probe.Expr) probe.Value {
 	}}
 }
 
+// pointerAt reads a pointer in order to follow it. Go may move a goroutine's
+// stack during a call, and a pointer into it that was saved at entry would then
+// lead to the old copy. It has moved as far as the stack's top has.
+func (f *frame) pointerAt(p place) (x *probe.Expr, cause string) {
+	if !p.atEntry || f.Language != debuginfo.Go || f.arch.G == "" || f.StackABI {
+		return f.word(p)
+	}
+	then, cause := f.word(place{Location: p.Location, bit: p.bit})
+	if cause != "" {
+		return nil, cause
+	}
+	op, g := probe.Apply, probe.Reg(f.arch.G)
+	// A runtime.g starts with the bounds of its stack.
+	low, top := probe.Load(g, f.arch.PtrSize), probe.Load(probe.Offset(g, f.wordSize()), f.arch.PtrSize)
+	inStack := op(probe.OpSub, op(probe.OpLess, then, top), op(probe.OpLess, then, low))
+	moved := op(probe.OpMul, op(probe.OpSub, top, probe.Entry(top)), probe.Entry(inStack))
+	return op(probe.OpAdd, p.finish(then), moved), ""
+}
+
 func (f *frame) goroutineID(v *probespec.Builtin) (object, error) {
 	if f.Language != debuginfo.Go {
 		return object{}, f.errorf(v.Span, "$goid needs Go code, and %s is not that", f.where()).Hint("every hit shows its thread's id")

@@ -67,7 +67,7 @@ func (f *frame) counted(o object, pointer, length string, text bool) *sequence {
 
 func (f *frame) newSequence(pointer, length place) *sequence {
 	seq := &sequence{}
-	if seq.data, seq.cause = f.word(pointer); seq.cause == "" {
+	if seq.data, seq.cause = f.pointerAt(pointer); seq.cause == "" {
 		seq.length, seq.cause = f.word(length)
 	}
 	return seq
