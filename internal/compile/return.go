@@ -141,10 +141,10 @@ func (c *compilation) callOf(h *body) (fetch.Site, *probe.Call) {
 		}
 	}
 	// Assembly may use g's register for anything.
-	if h.name.language == debuginfo.Go && c.arch.G != "" && (h.goFunc == nil || !h.goFunc.IsAssembly()) && !start.at.StackABI {
-		// The stack may move during the call. Its top, g.stack.hi, moves with it.
-		call.Owner = probe.Reg(c.arch.G)
-		top := probe.Load(probe.Offset(call.Owner, int64(c.arch.PtrSize)), c.arch.PtrSize)
+	if h.name.language == debuginfo.Go && (h.goFunc == nil || !h.goFunc.IsAssembly()) {
+		// The stack may move during the call. Its top moves with it.
+		var top *probe.Expr
+		call.Owner, top = c.values.Goroutine(start.at)
 		call.EntryFrame = probe.Apply(probe.OpSub, top, probe.Reg(c.arch.SP))
 		call.ReturnFrame = call.EntryFrame
 	}

@@ -1,14 +1,10 @@
 package fetch
 
 import (
-	"encoding/binary"
-	"go/version"
 	"slices"
-	"strings"
 
 	"github.com/goprobe/goprobe/internal/debuginfo"
 	"github.com/goprobe/goprobe/internal/probe"
-	"github.com/goprobe/goprobe/probespec"
 )
 
 func isGoInterface(t *debuginfo.Type) bool {
@@ -60,75 +56,6 @@ func (sh *shaper) goTypeName(typ *probe.Expr) probe.Value {
 		{Match: []uint64{0}, Value: text},
 		{Value: unavailable("its type is not of this binary")},
 	}}
-}
-
-// pointerAt reads a pointer in order to follow it. Go may move a goroutine's
-// stack during a call, and a pointer into it that was saved at entry would then
-// lead to the old copy. It has moved as far as the stack's top has.
-func (f *frame) pointerAt(p place) (x *probe.Expr, cause string) {
-	if !p.atEntry || f.Language != debuginfo.Go || f.arch.G == "" || f.StackABI {
-		return f.word(p)
-	}
-	then, cause := f.word(place{Location: p.Location, bit: p.bit})
-	if cause != "" {
-		return nil, cause
-	}
-	op, g := probe.Apply, probe.Reg(f.arch.G)
-	// A runtime.g starts with the bounds of its stack.
-	low, top := probe.Load(g, f.arch.PtrSize), probe.Load(probe.Offset(g, f.wordSize()), f.arch.PtrSize)
-	inStack := op(probe.OpSub, op(probe.OpLess, then, top), op(probe.OpLess, then, low))
-	moved := op(probe.OpMul, op(probe.OpSub, top, probe.Entry(top)), probe.Entry(inStack))
-	return op(probe.OpAdd, p.finish(then), moved), ""
-}
-
-func (f *frame) goroutineID(v *probespec.Builtin) (object, error) {
-	if f.Language != debuginfo.Go {
-		return object{}, f.errorf(v.Span, "$goid needs Go code, and %s is not that", f.where()).Hint("every hit shows its thread's id")
-	}
-	if f.arch.G == "" || f.StackABI && f.Arch == probe.AMD64 {
-		return number(nowhere("no register holds the goroutine here"), probe.Unsigned, 8), nil
-	}
-	offset, ok := f.goidOffset()
-	if !ok {
-		return object{}, f.needsDWARF(v)
-	}
-	return number(memoryAt(probe.Offset(probe.Reg(f.arch.G), offset)), probe.Unsigned, 8), nil
-}
-
-// goidOffset returns where a 64-bit runtime.g keeps its id. The known releases
-// spare a search of the DWARF, and serve a binary that has none.
-func (f *frame) goidOffset() (int64, bool) {
-	switch version.Lang(f.goVersion()) {
-	case "go1.18", "go1.19", "go1.20", "go1.21", "go1.22", "go1.25", "go1.26":
-		return 152, true
-	case "go1.23", "go1.24":
-		return 160, true
-	}
-	data, err := f.debugInfo()
-	if err != nil {
-		return 0, false
-	}
-	g, err := data.TypeNamed("runtime.g")
-	if g == nil || err != nil {
-		return 0, false
-	}
-	id, ok := f.only(object{typ: g}, "goid")
-	return id.bit / 8, ok
-}
-
-// goVersion returns the release that built the binary, if it is 1.18 or later.
-func (f *frame) goVersion() string {
-	const header, flagsAt, inlineStrings = 32, 15, 2
-	info, _ := f.ELF.SectionData(".go.buildinfo") // without it, the release is unknown
-	if len(info) < header || info[flagsAt]&inlineStrings == 0 {
-		return ""
-	}
-	length, n := binary.Uvarint(info[header:])
-	if n <= 0 || length > uint64(len(info)-header-n) {
-		return ""
-	}
-	release, _, _ := strings.Cut(string(info[header+n:][:length]), " ")
-	return release
 }
 
 // locateGo is Scope.Locate, less what Go's compiler describes wrongly.
