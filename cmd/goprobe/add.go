@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -100,13 +98,4 @@ func printDefinitions(cmd *cobra.Command, events []registry.Event) error {
 		}
 	}
 	return printEach(cmd.OutOrStdout(), lines, func(line string) string { return line })
-}
-
-// printEach prints a line for each item.
-func printEach[T any](w io.Writer, items []T, line func(T) string) error {
-	out := bufio.NewWriter(w)
-	for _, item := range items {
-		fmt.Fprintln(out, line(item))
-	}
-	return out.Flush()
 }

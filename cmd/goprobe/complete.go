@@ -44,7 +44,7 @@ func completeTarget(cmd *cobra.Command, args []string, word string) ([]string, c
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	first := append(slices.Clone(args), word)[0]
-	if len(args) > 0 && (!strings.Contains(first, ":") || strings.Contains(first, "/")) {
+	if len(args) > 0 && !isEventPattern(first) {
 		return completeSpec(cmd, args, word)
 	}
 	events, _ := completeEvent(cmd, args, word)

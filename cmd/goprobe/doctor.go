@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -43,7 +42,7 @@ that fail. The exit status is 1 if add or trace cannot work at all.`,
 
 func printCheck(w io.Writer, r doctor.Result, asJSON bool) error {
 	if asJSON {
-		return json.NewEncoder(w).Encode(r)
+		return printJSON(w, r)
 	}
 	mark, detail := "ok", ""
 	if !r.OK {

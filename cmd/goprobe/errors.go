@@ -59,8 +59,3 @@ func report(cmd *cobra.Command, err error) int {
 	}
 	return statusFailure
 }
-
-// notef prints one escaped line on stderr, under the program's name.
-func notef(cmd *cobra.Command, format string, args ...any) {
-	cmd.PrintErrln("goprobe: " + text.Escape(fmt.Sprintf(format, args...)))
-}

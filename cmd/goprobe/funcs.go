@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 
@@ -68,10 +67,8 @@ type listedFunction struct {
 }
 
 func printFunctionsJSON(w io.Writer, functions []compile.Function) error {
-	out := json.NewEncoder(w)
-	out.SetEscapeHTML(false)
 	for _, f := range functions {
-		if err := out.Encode(listedFunction{
+		if err := printJSON(w, listedFunction{
 			Name: text.Escape(f.Name), Kind: f.Kind, Symbol: text.Escape(f.Symbol), Addr: fmt.Sprintf("%#x", f.Addr),
 			File: text.Escape(f.File), Line: f.Line, Inlined: f.Inlined, Args: text.Escape(f.Args),
 		}); err != nil {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -116,15 +115,13 @@ func printLinesJSON(w io.Writer, excerpts []compile.Excerpt) error {
 		Point string   `json:"point,omitempty"`
 		Addrs []string `json:"addrs,omitempty"`
 	}
-	out := json.NewEncoder(w)
-	out.SetEscapeHTML(false)
 	for _, e := range excerpts {
 		for _, l := range e.Lines {
 			line := listedLine{File: text.Escape(e.File), Line: l.Number, Text: escapeSource(l.Text), Point: text.Escape(l.Point)}
 			for _, addr := range l.Addrs {
 				line.Addrs = append(line.Addrs, fmt.Sprintf("%#x", addr))
 			}
-			if err := out.Encode(line); err != nil {
+			if err := printJSON(w, line); err != nil {
 				return err
 			}
 		}

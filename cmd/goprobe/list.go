@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -68,10 +67,8 @@ type listedArg struct {
 }
 
 func printEventsJSON(w io.Writer, events []registry.Event) error {
-	out := json.NewEncoder(w)
-	out.SetEscapeHTML(false)
 	for _, e := range events {
-		if err := out.Encode(listed(&e.Probe)); err != nil {
+		if err := printJSON(w, listed(&e.Probe)); err != nil {
 			return err
 		}
 	}

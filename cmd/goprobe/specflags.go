@@ -116,17 +116,6 @@ func (f *specFlags) compileOne(binary *compile.Binary, spec *probespec.Spec) ([]
 	return binary.Compile(spec, f.options)
 }
 
-// printNotes prints each distinct note once, as a glob's matches share many.
-func printNotes(cmd *cobra.Command, notes []string) {
-	seen := map[string]bool{}
-	for _, note := range notes {
-		if !seen[note] {
-			notef(cmd, "note: %s", note)
-		}
-		seen[note] = true
-	}
-}
-
 // sourcedSpec is a spec and, if it came from a file, its FILE:LINE.
 type sourcedSpec struct {
 	*probespec.Spec

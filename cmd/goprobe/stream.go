@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -60,10 +59,7 @@ func newStreamListCommand() *cobra.Command {
 			if !asJSON {
 				return errors.Join(err, printEach(cmd.OutOrStdout(), all, describeStatus))
 			}
-			for _, status := range all {
-				err = errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(status))
-			}
-			return err
+			return errors.Join(err, printJSON(cmd.OutOrStdout(), all...))
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, one object a line")

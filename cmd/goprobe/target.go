@@ -124,7 +124,7 @@ func (f *targetFlags) sources(cmd *cobra.Command, target []string) ([]stream.Sou
 	if len(target) == 0 {
 		return nil, usageErrorf("name a BINARY and a SPEC, or defined events")
 	}
-	if first := target[0]; first != "-" && (!strings.Contains(first, ":") || strings.Contains(first, "/")) {
+	if first := target[0]; first != "-" && !isEventPattern(first) {
 		binary, probes, err := f.compile(cmd, target)
 		if err != nil {
 			return nil, err
@@ -145,6 +145,11 @@ func (f *targetFlags) sources(cmd *cobra.Command, target []string) ([]stream.Sou
 		return nil, err
 	}
 	return eventSources(names)
+}
+
+// isEventPattern tells a TARGET of defined events from one that starts with a BINARY.
+func isEventPattern(first string) bool {
+	return strings.Contains(first, ":") && !strings.Contains(first, "/")
 }
 
 func sourcesIn(file *os.File, probes []probe.Probe) []stream.Source {

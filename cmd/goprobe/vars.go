@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -121,11 +120,9 @@ func printVarsJSON(w io.Writer, sites []siteVars) error {
 		Func     string      `json:"func"`
 		Addr     string      `json:"addr"`
 	}
-	out := json.NewEncoder(w)
-	out.SetEscapeHTML(false)
 	for _, site := range sites {
 		for _, v := range site.Vars {
-			err := out.Encode(listedVar{
+			err := printJSON(w, listedVar{
 				Name: text.Escape(v.Name), Type: text.Escape(v.Type), Kind: v.Class, Where: text.Escape(v.Where),
 				Readable: v.Readable, Func: text.Escape(site.label()), Addr: fmt.Sprintf("%#x", site.Addr),
 			})
