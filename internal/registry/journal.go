@@ -30,6 +30,8 @@ func (r *registry) recover() error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
+	case isReadFailure(err):
+		return err
 	case err == nil:
 		_ = r.rollBack(&j)
 	}

@@ -81,6 +81,13 @@ func (r *registry) read(name string, into any) error {
 	return json.Unmarshal(data, into)
 }
 
+// isReadFailure tells a file that could not be read just now, and may be good,
+// from one that is absent or damaged.
+func isReadFailure(err error) bool {
+	_, failed := errors.AsType[*fs.PathError](err)
+	return failed && !errors.Is(err, fs.ErrNotExist)
+}
+
 func (r *registry) write(name string, v any) error {
 	data, err := json.Marshal(v)
 	if err != nil {

@@ -211,6 +211,9 @@ func (r *registry) events() ([]Event, error) {
 		e := &events[i]
 		name := recordName(e.Probe.Name())
 		rec, err := r.readRecord(name)
+		if isReadFailure(err) {
+			return nil, err
+		}
 		if err == nil && slices.Equal(rec.Lines, lines(e.Definitions)) {
 			e.Probe, e.Foreign = rec.Probe, false
 		}
