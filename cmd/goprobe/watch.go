@@ -37,6 +37,9 @@ type watch struct {
 	out     *os.File
 	stream  *stream.Stream
 	command *launch.Command
+	files   *stream.Files
+	// stale is set once the probes no longer fit their file.
+	stale error
 
 	// signalled is the parent of ctx, which ends for any reason.
 	signalled, ctx context.Context
@@ -119,7 +122,8 @@ func (w *watch) begin() {
 	s := w.stream
 	printNotes(w.cmd, s.Notes)
 	notef(w.cmd, "tracing %s", describeStream(s))
-	w.watchers.Go(func() { s.Supervise(w.ctx, func(message string) { notef(w.cmd, "warning: %s", message) }) })
+	w.files = s.Files()
+	w.watchers.Go(func() { s.Supervise(w.ctx, w.warn) })
 	w.watchers.Go(w.lookOut)
 	if w.flags.duration > 0 {
 		time.AfterFunc(w.flags.duration, func() { w.stop(errStopped) })
@@ -132,6 +136,8 @@ func (w *watch) begin() {
 		}()
 	}
 }
+
+func (w *watch) warn(message string) { notef(w.cmd, "warning: %s", message) }
 
 func describeStream(s *stream.Stream) string {
 	what := s.Probes[0].Name()
@@ -147,7 +153,8 @@ func describeStream(s *stream.Stream) string {
 	return what
 }
 
-// lookOut ends the run when its output, its process or its stream is gone.
+// lookOut ends the run when its output, its process or its stream is gone, or
+// its probes are stale.
 func (w *watch) lookOut() {
 	s := w.stream
 	tick := time.NewTicker(lookEvery)
@@ -160,7 +167,11 @@ func (w *watch) lookOut() {
 			return
 		case <-tick.C:
 		}
+		w.stale = w.files.Check(w.warn)
 		switch n, _ := unix.Poll(out, 0); {
+		case w.stale != nil:
+			w.stop(errStopped)
+			return
 		case n > 0 && out[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0:
 			w.stop(errStopped)
 		case s.Removed():
@@ -183,11 +194,12 @@ func (w *watch) conclude(failure error, hits, lost uint64) error {
 	}
 	commandDone := errors.Is(cause, errCommandDone)
 	if commandDone && w.stream.Follow && !w.stream.Deserted() {
-		notef(w.cmd, "warning: the command ended, and descendants that still run are traced no further")
+		w.warn("the command ended, and descendants that still run are traced no further")
 	}
 	if n := w.stream.Unreadable(); n > 0 {
 		notef(w.cmd, "%d hits had an unreadable value in --where; each such comparison was false", n)
 	}
+	failure = errors.Join(failure, w.stale, w.files.Check(w.warn))
 	w.close()
 	if w.out != os.Stdout {
 		failure = errors.Join(failure, w.out.Close())

@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/arch"
@@ -104,10 +103,8 @@ func (b *Binary) readHeaders() error {
 	if err != nil {
 		return err
 	}
-	b.info.Identity = probe.Identity{Size: stat.Size(), ModTime: stat.ModTime().UnixNano(), BuildID: b.elf.BuildID()}
-	if sys, ok := stat.Sys().(*syscall.Stat_t); ok {
-		b.info.Identity.Device, b.info.Identity.Inode = sys.Dev, sys.Ino
-	}
+	b.info.Identity = probe.IdentityOf(stat)
+	b.info.Identity.BuildID = b.elf.BuildID()
 	return nil
 }
 

@@ -40,15 +40,6 @@ type Binary struct {
 	Identity Identity `json:"identity,omitzero"`
 }
 
-// Identity tells a file from one that replaced or overwrote it.
-type Identity struct {
-	Device  uint64 `json:"device"`
-	Inode   uint64 `json:"inode"`
-	Size    int64  `json:"size"`
-	ModTime int64  `json:"mtime_ns"`
-	BuildID string `json:"build_id,omitempty"`
-}
-
 // Place is an instruction in the binary.
 type Place struct {
 	// Offset is in the file; Addr is the link-time virtual address. Where only

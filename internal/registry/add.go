@@ -120,7 +120,7 @@ func (r *registry) apply(replaced, fresh []Event) error {
 // stillCompiled catches a file that was replaced while the kernel looked it up.
 func stillCompiled(events []Event) error {
 	for _, e := range events {
-		if info, err := os.Stat(e.Definitions[0].Path); err != nil || !hasIdentity(info, e.Probe.Binary.Identity) {
+		if info, err := os.Stat(e.Definitions[0].Path); err != nil || !e.Probe.Binary.Identity.Unchanged(info) {
 			return fmt.Errorf("%s changed while %s was being added\ntry again", e.Probe.Binary.Path, e.Probe.Name())
 		}
 	}

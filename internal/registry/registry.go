@@ -50,16 +50,11 @@ func (e *Event) OpenFile() (*os.File, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("the file of %s: %w", p.Name(), err)
 	}
-	if info, err := found.File.Stat(); err != nil || !hasIdentity(info, p.Binary.Identity) {
+	if info, err := found.File.Stat(); err != nil || !p.Binary.Identity.Unchanged(info) {
 		found.File.Close()
 		return nil, fmt.Errorf("%s was replaced or changed after %s was added\n%s", p.Binary.Path, p.Name(), again)
 	}
 	return found.File, nil
-}
-
-func hasIdentity(info fs.FileInfo, id probe.Identity) bool {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && stat.Dev == id.Device && stat.Ino == id.Inode && info.Size() == id.Size && info.ModTime().UnixNano() == id.ModTime
 }
 
 // List returns the events that match any pattern, or all if there is none. A
