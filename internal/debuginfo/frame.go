@@ -179,6 +179,28 @@ func (s *Scope) isStored(v *Variable, l Location) bool {
 	}
 }
 
+// MayLackDereference reports whether l, the location of v, may be that of a
+// pointer to v. LLVM's optimiser describes an argument that is passed by a hidden
+// pointer on the stack as though the pointer's slot held the argument itself.
+func (s *Scope) MayLackDereference(v *Variable, l Location) bool {
+	if l.Kind != Memory || s.Func.entry.unit.compiler() != llvm {
+		return false
+	}
+	inSlot := s.isStackArgument(l)
+	// A list may go on to name the slot by a copy of the stack pointer.
+	if location := v.entry.attr(dwarf.AttrLocation); !inSlot && location.isList() {
+		_, offset := l.X.Split()
+		for item := range location.locationList().items() {
+			there := s.Func.ScopeAt(item.Low, 0)
+			if other := there.Locate(v); there.isStackArgument(other) {
+				_, otherOffset := other.X.Split()
+				inSlot = inSlot || otherOffset == offset
+			}
+		}
+	}
+	return inSlot && s.Func.Optimised()
+}
+
 // isStackArgument reports whether l lies in the caller's frame.
 func (s *Scope) isStackArgument(l Location) bool {
 	cfa, err := s.cfa()

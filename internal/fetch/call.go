@@ -156,6 +156,24 @@ func (f *frame) mayBeWithheld(v *debuginfo.Variable) bool {
 	return f.Language != debuginfo.Go && !f.builtByGCC() && f.scope().Locate(v).Cause == probe.OptimizedOut
 }
 
+// behindSlot returns where v is, given a slot among the arguments on the stack
+// that holds either v or a pointer to it.
+func (f *frame) behindSlot(v *debuginfo.Variable, slot debuginfo.Location) debuginfo.Location {
+	if v.Language != debuginfo.Rust {
+		if how, _ := f.classify(v.Type); how == byPointer {
+			return memoryAt(probe.Load(slot.X, f.arch.PtrSize))
+		}
+		return slot
+	}
+	// Rust passes a pointer where extern "C" passes the value, and nothing says
+	// which this is. Any other variable there may be a part of such a parameter.
+	t := v.Type.Underlying()
+	if v.Param && !f.scope().Func.Inlined() && (t.Size() <= f.wordSize() || isInteger(t) || t.Kind == debuginfo.Float) {
+		return slot
+	}
+	return nowhere("the debug info does not say whether its stack slot holds it or a pointer to it")
+}
+
 func (f *frame) builtByGCC() bool { return strings.HasPrefix(f.scope().Func.Producer(), "GNU") }
 
 func (f *frame) startsInlinedCopy() bool {

@@ -108,6 +108,8 @@ func (f *frame) local(v *debuginfo.Variable) object {
 	o := object{place: place{Location: f.scope().Locate(v)}, typ: v.Type, variable: v}
 	if v.Language == debuginfo.Go {
 		o.Location = f.locateGo(v)
+	} else if f.scope().MayLackDereference(v, o.Location) {
+		o.Location = f.behindSlot(v, o.Location)
 	}
 	// Go's convention is surer than its location lists, and C's stands in
 	// for a frame that is not built yet.
