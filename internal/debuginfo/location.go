@@ -87,6 +87,9 @@ func (v *Variable) locate(s *Scope) Location {
 	case l.Kind == Value && s != nil && (!s.atEntry() || l.X.Op != probe.OpReg) && v.Type.Underlying().Kind == Bool:
 		// Past the call itself, gcc tracks only the lowest bit of a truth value.
 		return Location{Kind: Value, X: apply(probe.OpAnd, l.X, probe.Const(1))}
+	case l.Kind == Value && l.X.Op == probe.OpReg && d.arch.PtrSize == 4 && !v.escaped && v.Type.Size() > 4:
+		// clang may name one register for a value that takes two, and not say which half.
+		return unavailable(probe.OptimizedOut)
 	case v.escaped && l.Kind == Memory:
 		return Location{Kind: Memory, X: probe.Load(l.X, d.arch.PtrSize)}
 	case v.escaped && l.Kind == Value:
