@@ -91,6 +91,14 @@ func (f *File) Containing(text string) []Symbol {
 // holds only its own address. Of several aliases it returns the one that people
 // know: public before local, then with the fewest leading underscores.
 func (f *File) SymbolAt(addr uint64) (Symbol, bool) {
+	if holders := f.SymbolsAt(addr); len(holders) > 0 {
+		return holders[0], true
+	}
+	return Symbol{}, false
+}
+
+// SymbolsAt is SymbolAt with all the aliases, the best known first.
+func (f *File) SymbolsAt(addr uint64) []Symbol {
 	x := &f.symbols
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -105,17 +113,16 @@ func (f *File) SymbolAt(addr uint64) (Symbol, bool) {
 		end := sort.Search(len(all), func(i int) bool { return all[i].Addr > addr })
 		near = all[max(end-lookBack, 0):end]
 	}
-	var best *Symbol
+	var holders []Symbol
 	for i := range near {
-		s := &near[i]
-		if holds(s.Addr, s.Size) && !s.Undefined && s.Kind != Label && s.Kind != TLS && (best == nil || s.Addr > best.Addr) {
-			best = s
+		if s := &near[i]; holds(s.Addr, s.Size) && !s.Undefined && s.Kind != Label && s.Kind != TLS {
+			if len(holders) > 0 && s.Addr > holders[0].Addr {
+				holders = holders[:0]
+			}
+			holders = append(holders, *s)
 		}
 	}
-	if best == nil {
-		return Symbol{}, false
-	}
-	return *best, true
+	return holders
 }
 
 func (x *symbolIndex) sorted() []Symbol {

@@ -135,6 +135,8 @@ func (c *compilation) addSites(t *target, f *function) error {
 		if err := c.resolveIFunc(f, f.bodies[i]); err != nil {
 			return err
 		}
+	} else {
+		c.noteTwins(f)
 	}
 	if point.Kind == probespec.AtPattern || point.Kind == probespec.AtLine && point.Line > 0 {
 		return c.addFunctionLines(t, f)
