@@ -2,6 +2,7 @@ package arch
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync"
 )
 
@@ -34,7 +35,7 @@ func (t *Text) findFarTargets() [][]byte {
 	for _, s := range t.segments {
 		b := s.Bytes
 		for at := nextFarBranch(b, 0); at+5 <= len(b); at = nextFarBranch(b, at+1) {
-			target := s.Addr + uint64(at+5) + uint64(int32(binary.LittleEndian.Uint32(b[at+1:])))
+			target := farTarget(s, at)
 			for i, in := range t.segments {
 				if in.contains(target) {
 					marks[i][(target-in.Addr)/8] |= 1 << ((target - in.Addr) % 8)
@@ -61,6 +62,11 @@ func nextFarBranch(b []byte, from int) int {
 	return len(b)
 }
 
+// farTarget returns where a branch goes, given what nextFarBranch found of it.
+func farTarget(s Code, at int) uint64 {
+	return s.Addr + uint64(at+5) + uint64(int32(binary.LittleEndian.Uint32(s.Bytes[at+1:])))
+}
+
 // entersAt reports whether code outside f may come in at addr, as hand-written
 // routines that share a tail do.
 func (t *Text) entersAt(f *Func, addr uint64) bool {
@@ -70,23 +76,25 @@ func (t *Text) entersAt(f *Func, addr uint64) bool {
 	for i, s := range t.segments {
 		if s.contains(addr) {
 			offset := addr - s.Addr
-			return t.nearBranchTo(f, s, offset) || t.farTargets()[i][offset/8]>>(offset%8)&1 != 0
+			isOutside := func(branch uint64) bool { return !f.contains(branch) }
+			return slices.ContainsFunc(t.nearBranches(s, offset), isOutside) || t.farTargets()[i][offset/8]>>(offset%8)&1 != 0
 		}
 	}
 	return true
 }
 
-// nearBranchTo looks for a branch with an 8-bit displacement outside f. Chance
-// matches are common, so it decodes the neighbour that holds one.
-func (t *Text) nearBranchTo(f *Func, s Code, offset uint64) bool {
+// nearBranches returns the branches with an 8-bit displacement that may go to
+// an offset. Chance matches are common, so it decodes the function that holds one.
+func (t *Text) nearBranches(s Code, offset uint64) []uint64 {
+	var found []uint64
 	for at := max(0, int(offset)-129); at <= int(offset)+126 && at+2 <= len(s.Bytes); at++ {
 		op, addr := s.Bytes[at], s.Addr+uint64(at)
 		isBranch := op == 0xeb || op&0xf0 == 0x70 || op&0xfc == 0xe0
-		if isBranch && at+2+int(int8(s.Bytes[at+1])) == int(offset) && !f.contains(addr) && t.mayBeBranch(s, addr) {
-			return true
+		if isBranch && at+2+int(int8(s.Bytes[at+1])) == int(offset) && t.mayBeBranch(s, addr) {
+			found = append(found, addr)
 		}
 	}
-	return false
+	return found
 }
 
 func (t *Text) mayBeBranch(s Code, addr uint64) bool {

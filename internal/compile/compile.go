@@ -122,6 +122,7 @@ func (c *compilation) checkCount(n int, what string) error {
 }
 
 func (c *compilation) probe(t *target) (probe.Probe, error) {
+	c.checkResults(t)
 	args, notes, err := c.values.Args(c.spec, t.places())
 	if err != nil {
 		return probe.Probe{}, err

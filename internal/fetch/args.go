@@ -88,14 +88,18 @@ func WantsFrame(spec *probespec.Spec) bool {
 	return variables && !registers
 }
 
-// NeedsEntry overrules WantsFrame for one function: its result is returned in
-// memory, at an address that only its first instruction is sure to have.
-func (b *Binary) NeedsEntry(spec *probespec.Spec, fn *debuginfo.Function) bool {
-	readsResult := slices.ContainsFunc(spec.Args, func(arg probespec.Arg) bool {
+// ReadsResult reports whether any value of a spec starts from $retval.
+func ReadsResult(spec *probespec.Spec) bool {
+	return slices.ContainsFunc(spec.Args, func(arg probespec.Arg) bool {
 		v, ok := root(arg.Value).(*probespec.Builtin)
 		return ok && v.Name == probespec.BuiltinRetval
 	})
-	if !readsResult {
+}
+
+// NeedsEntry overrules WantsFrame for one function: its result is returned in
+// memory, at an address that only its first instruction is sure to have.
+func (b *Binary) NeedsEntry(spec *probespec.Spec, fn *debuginfo.Function) bool {
+	if !ReadsResult(spec) {
 		return false
 	}
 	entry := Site{Kind: Entry, Place: probe.Place{Addr: fn.Entry}, Func: fn, Language: fn.Language}

@@ -208,6 +208,9 @@ func (f *frame) result(v *probespec.Builtin) (object, error) {
 	if scope := f.scope(); resultlessSuffix.MatchString(f.Symbol) || scope != nil && scope.Func.CustomConvention {
 		return object{place: place{Location: nowhere(ownRules)}, hint: hint}, nil
 	}
+	if f.ResultDropped {
+		return object{place: place{Location: nowhere("no caller reads it, so the compiler may not have set it")}, hint: hint}, nil
+	}
 	if f.scope() == nil {
 		if n > len(registers) {
 			return object{}, f.needsDWARF(v)

@@ -58,6 +58,8 @@ type Site struct {
 	Language debuginfo.Language
 	// StackABI marks Go code that takes its arguments on the stack (ABI0).
 	StackABI bool
+	// ResultDropped marks a return at which the result may not have been set.
+	ResultDropped bool
 	// USDT is the note of a statically defined tracepoint, or nil.
 	USDT *elfsym.USDT
 	// Start is the Entry or Body site of the same call, for a Return or
