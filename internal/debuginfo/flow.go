@@ -140,16 +140,26 @@ func (g *flowGraph) exitFrom(addr uint64) int {
 	return sort.Search(len(g.exits), func(i int) bool { return g.exits[i].addr >= addr })
 }
 
+// decode returns the machine code of a function that is not inlined.
+func (f *Function) decode() (*arch.Func, error) {
+	if f.code != nil {
+		return f.code, nil
+	}
+	var parts []arch.Code
+	for _, r := range f.Ranges {
+		parts = append(parts, arch.Code{Addr: r.Low, Bytes: f.d.bin.Data(r.Low, r.High-r.Low)})
+	}
+	var err error
+	f.code, err = f.d.arch.Decode(parts...)
+	return f.code, err
+}
+
 func (g *flowGraph) decode() bool {
 	if g.tried {
 		return g.decoded
 	}
 	g.tried = true
-	var parts []arch.Code
-	for _, r := range g.f.Ranges {
-		parts = append(parts, arch.Code{Addr: r.Low, Bytes: g.f.d.bin.Data(r.Low, r.High-r.Low)})
-	}
-	code, err := g.f.d.arch.Decode(parts...)
+	code, err := g.f.decode()
 	if err != nil {
 		return false
 	}

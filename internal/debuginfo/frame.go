@@ -201,15 +201,33 @@ func (s *Scope) MayLackDereference(v *Variable, l Location) bool {
 	return inSlot && s.Func.Optimised()
 }
 
+// isNeverFilled reports whether l, the single location of v, is a slot that no
+// instruction reaches. gcc leaves an unused parameter its place in the frame.
+func (s *Scope) isNeverFilled(v *Variable, l Location) bool {
+	f := s.Func
+	offset, inFrame := s.frameOffset(l)
+	if f.Inlined() || !inFrame || offset >= 0 || f.entry.unit.compiler() != gcc || !f.Optimised() {
+		return false
+	}
+	code, err := f.decode()
+	return err == nil && f.Ranges[0].Low == f.Entry && !code.MayAddress(offset+f.d.arch.EntryCFA, v.Type.Size())
+}
+
 // isStackArgument reports whether l lies in the caller's frame.
 func (s *Scope) isStackArgument(l Location) bool {
+	offset, inFrame := s.frameOffset(l)
+	return inFrame && offset >= 0
+}
+
+// frameOffset returns the distance of l from the canonical frame address.
+func (s *Scope) frameOffset(l Location) (int64, bool) {
 	cfa, err := s.cfa()
 	if err != nil || l.Kind != Memory {
-		return false
+		return 0, false
 	}
 	base, offset := l.X.Split()
 	cfaBase, cfaOffset := cfa.Split()
-	return base.String() == cfaBase.String() && offset >= cfaOffset
+	return offset - cfaOffset, base.String() == cfaBase.String()
 }
 
 func usesRegister(x *probe.Expr, registers ...string) bool {

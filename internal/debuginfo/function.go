@@ -7,6 +7,8 @@ import (
 	"sort"
 
 	"github.com/goprobe/goprobe/internal/probe"
+
+	"github.com/goprobe/goprobe/internal/arch"
 )
 
 // Position is a place in the source. File is joined to the build directory.
@@ -44,6 +46,7 @@ type Function struct {
 	decl     *Position
 	copies   []*Function
 	prologue *prologue
+	code     *arch.Func
 }
 
 // Values of DW_AT_calling_convention.

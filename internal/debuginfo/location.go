@@ -78,6 +78,8 @@ func (v *Variable) locate(s *Scope) Location {
 			l = unavailable(InPrologue)
 		case l.X.Uses(probe.OpReg) && s.isAhead(v):
 			l = unavailable(NotDeclared)
+		case v.Param && s.isNeverFilled(v, l):
+			l = unavailable(probe.OptimizedOut)
 		}
 	}
 	d := v.entry.unit.obj.d
