@@ -83,7 +83,9 @@ func TestPython(t *testing.T) {
 	t.Parallel()
 	python := copyFile(t, "/usr/bin/python3.11d", t.TempDir())
 	e := newExperiment(t, python, python, "-S", "-s", "-P", "-c", "import json, re; re.compile('a+b'); json.dumps({'a': [1.5, None]})")
-	e.env = []string{"PYTHONHASHSEED=0", "PYTHONHOME=/usr", "PYTHONDONTWRITEBYTECODE=1"}
+	gap := filepath.Join(e.dir, "gap.so")
+	testenv.Run(t, e.dir, "gcc", "-shared", "-fPIC", "-o", gap, filepath.Join(testenv.Root(t), "e2e/oracle/testdata/gap.c"))
+	e.env = []string{"PYTHONHASHSEED=0", "PYTHONHOME=/usr", "PYTHONDONTWRITEBYTECODE=1", "LD_PRELOAD=" + gap}
 	e.addFunctions("python.txt")
 	e.check()
 }
