@@ -23,26 +23,33 @@ const maxFollowed = 256
 
 // Callers returns the direct calls and jumps that go to entry.
 func (t *Text) Callers(entry uint64) []uint64 {
-	var found []uint64
+	found := slices.Clone(t.callers()[entry])
+	for _, s := range t.segments {
+		if t.arch != arm64 && s.contains(entry) {
+			found = append(found, t.nearBranches(s, entry-s.Addr)...)
+		}
+	}
+	return found
+}
+
+// findCallers lists the far branches by target, once for all of a glob's functions.
+func (t *Text) findCallers() map[uint64][]uint64 {
+	callers := map[uint64][]uint64{}
 	for _, s := range t.segments {
 		if t.arch == arm64 {
 			for at := 0; at+4 <= len(s.Bytes); at += 4 {
-				if in, _ := t.arch.set.decode(s.Bytes[at:], s.Addr+uint64(at)); in.flow.isDirect() && in.target == entry {
-					found = append(found, in.addr)
+				if in, _ := t.arch.set.decode(s.Bytes[at:], s.Addr+uint64(at)); in.flow == flowCall || in.flow == flowJump {
+					callers[in.target] = append(callers[in.target], in.addr)
 				}
 			}
 			continue
 		}
-		if s.contains(entry) {
-			found = append(found, t.nearBranches(s, entry-s.Addr)...)
-		}
 		for at := nextFarBranch(s.Bytes, 0); at+5 <= len(s.Bytes); at = nextFarBranch(s.Bytes, at+1) {
-			if farTarget(s, at) == entry {
-				found = append(found, s.Addr+uint64(at))
-			}
+			target := farTarget(s, at)
+			callers[target] = append(callers[target], s.Addr+uint64(at))
 		}
 	}
-	return found
+	return callers
 }
 
 // ResultOf says what f does with the first result register of its call at addr.

@@ -13,6 +13,7 @@ type Text struct {
 	funcStart func(addr uint64) (uint64, bool)
 	// farTargets has a bit for each byte of each segment.
 	farTargets func() [][]byte
+	callers    func() map[uint64][]uint64
 }
 
 // NewText prepares to move probes in a file with these executable segments.
@@ -20,7 +21,7 @@ type Text struct {
 // The segments are searched once, when a move first needs it.
 func (a *Arch) NewText(segments []Code, funcStart func(addr uint64) (uint64, bool)) *Text {
 	t := &Text{arch: a, segments: segments, funcStart: funcStart}
-	t.farTargets = sync.OnceValue(t.findFarTargets)
+	t.farTargets, t.callers = sync.OnceValue(t.findFarTargets), sync.OnceValue(t.findCallers)
 	return t
 }
 

@@ -29,7 +29,7 @@ func (c *compilation) checkResults(t *target) {
 		}
 		s.at.ResultDropped = fate == arch.Ignored
 		if fate == arch.Unknown && !known {
-			t.notef("clang may have dropped all or part of the result of %s, if its callers do not read it; $retval is then leftovers", t.title)
+			t.notef("the compiler may have dropped all or part of the result of %s, if its callers do not read it; $retval is then leftovers", t.title)
 		}
 	}
 }
@@ -39,9 +39,9 @@ func (b *Binary) resultFate(h *body) arch.Fate {
 	if !h.symbol.Local || h.goFunc != nil {
 		return arch.Used
 	}
-	if h.dwarf == nil {
-		// The function may not have been optimised, or not be clang's.
-		if comment, _ := b.elf.SectionData(".comment"); bytes.Contains(comment, []byte("clang")) {
+	if h.dwarf == nil || !h.dwarf.Typed() {
+		// The function may not have been optimised, or not be LLVM's.
+		if comment, _ := b.elf.SectionData(".comment"); bytes.Contains(comment, []byte("clang")) || h.name.language == debuginfo.Rust {
 			return max(b.fateAtCallers(h.entry, 0), arch.Unknown)
 		}
 		return arch.Used
