@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"regexp"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Process is a command in the background, whose output goes to files.
@@ -50,10 +52,19 @@ func Start(t T, cmd *exec.Cmd, base string) *Process {
 	return p
 }
 
-// Signal sends sig to the process alone.
+// Signal sends sig to the process alone. Threads run on for a while after
+// SIGSTOP, so that one is waited for.
 func (p *Process) Signal(t T, sig syscall.Signal) {
 	t.Helper()
 	check(t, p.cmd.Process.Signal(sig))
+	if sig == syscall.SIGSTOP {
+		Eventually(t, "the process to stop", func() bool {
+			// A parent hears of the stop once the last thread has stopped.
+			var info unix.Siginfo
+			err := unix.Waitid(unix.P_PID, p.PID, &info, unix.WSTOPPED|unix.WNOHANG|unix.WNOWAIT, nil)
+			return err == nil && info.Signo != 0 || p.Exited()
+		})
+	}
 }
 
 // Exited reports whether the process has ended.
