@@ -43,7 +43,7 @@ func FuzzCompile(f *testing.F) {
 		}
 		defer b.Close()
 		_, _ = b.Functions("")
-		for _, text := range []string{"work n @counter", "*%return", "small x", "work+1", "work:0", "lib.cc:4", "%work $arg1", "pick", "0x1400", "worm"} {
+		for _, text := range []string{"work n @counter", "*%return", "*%return $retval", "work:1 $vars", "small x", "work+1", "work:0", "lib.cc:4", "%work $arg1", "pick", "0x1400", "worm"} {
 			spec, err := probespec.Parse(text)
 			if err != nil {
 				t.Fatal(err)
