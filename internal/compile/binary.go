@@ -6,11 +6,11 @@
 package compile
 
 import (
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"path/filepath"
 	"sync"
@@ -202,17 +202,7 @@ func (b *Binary) openDWARF() (*debuginfo.Data, error) {
 	if err != nil {
 		return nil, err
 	}
-	holder, path := debug, b.info.Path
-	if holder == nil {
-		holder = b.elf
-	}
-	data, err := debuginfo.Open(b.elf, debug, debuginfo.Options{
-		Alt:     func() (*elfsym.File, error) { return debugfile.Alt(holder, path, b.debugOptions()) },
-		Package: func() (*elfsym.File, error) { return debugfile.Package(path, b.debugOptions()) },
-		Split: func(compDir, name string) iter.Seq[*elfsym.File] {
-			return debugfile.Split(path, compDir, name, b.debugOptions())
-		},
-	})
+	data, err := debuginfo.Open(b.elf, debug, debuginfo.SearchFor(cmp.Or(debug, b.elf), b.info.Path, b.debugOptions()))
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/cfi"
+	"github.com/goprobe/goprobe/internal/debugfile"
 	"github.com/goprobe/goprobe/internal/probe"
 )
 
@@ -30,6 +31,16 @@ type Options struct {
 	Package func() (*elfsym.File, error)
 	// Split yields the files that may be the named .dwo file.
 	Split func(compDir, name string) iter.Seq[*elfsym.File]
+}
+
+// SearchFor returns the Options that look where package debugfile does, for the
+// binary at path whose DWARF is in holder.
+func SearchFor(holder *elfsym.File, path string, o debugfile.Options) Options {
+	return Options{
+		Alt:     func() (*elfsym.File, error) { return debugfile.Alt(holder, path, o) },
+		Package: func() (*elfsym.File, error) { return debugfile.Package(path, o) },
+		Split:   func(compDir, name string) iter.Seq[*elfsym.File] { return debugfile.Split(path, compDir, name, o) },
+	}
 }
 
 // Data is the DWARF of one binary. It reads on demand, and neither it nor

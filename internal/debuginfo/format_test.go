@@ -2,7 +2,6 @@ package debuginfo
 
 import (
 	"fmt"
-	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,11 +51,7 @@ func open(t testing.TB, path string) *Data {
 	t.Helper()
 	f := must(elfsym.Open(path))(t)
 	o := debugfile.Options{Offline: true}
-	d := must(Open(f, nil, Options{
-		Alt:     func() (*elfsym.File, error) { return debugfile.Alt(f, path, o) },
-		Package: func() (*elfsym.File, error) { return debugfile.Package(path, o) },
-		Split:   func(dir, name string) iter.Seq[*elfsym.File] { return debugfile.Split(path, dir, name, o) },
-	}))(t)
+	d := must(Open(f, nil, SearchFor(f, path, o)))(t)
 	t.Cleanup(func() { _, _ = d.Close(), f.Close() })
 	return d
 }

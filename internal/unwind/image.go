@@ -3,7 +3,6 @@ package unwind
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -105,26 +104,18 @@ func (img *image) load(o debugfile.Options) (err error) {
 	if img.elf, err = img.keep(elfsym.NewFile(img.file.handle)); err != nil {
 		return err
 	}
-	dwarfFile := img.elf
 	var debug *elfsym.File
 	if img.elf.Section(".debug_info") == nil {
 		debug, _ = img.keep(debugfile.Find(img.elf, img.path, o))
 	}
 	if debug != nil {
-		dwarfFile = debug
 		img.elf.AddSymbols(debug)
 	} else if mini, _ := img.keep(debugfile.Mini(img.elf)); mini != nil {
 		img.elf.AddSymbols(mini)
 	}
 	img.cfi = cfi.Open(img.elf, debug)
 	img.goFuncs, _ = pclntab.New(img.elf)
-	img.dwarf, _ = debuginfo.Open(img.elf, debug, debuginfo.Options{
-		Alt:     func() (*elfsym.File, error) { return debugfile.Alt(dwarfFile, img.path, o) },
-		Package: func() (*elfsym.File, error) { return debugfile.Package(img.path, o) },
-		Split: func(compDir, name string) iter.Seq[*elfsym.File] {
-			return debugfile.Split(img.path, compDir, name, o)
-		},
-	})
+	img.dwarf, _ = debuginfo.Open(img.elf, debug, debuginfo.SearchFor(cmp.Or(debug, img.elf), img.path, o))
 	return nil
 }
 
