@@ -8,9 +8,9 @@ package goprobe
 import (
 	"slices"
 
+	"github.com/goprobe/goprobe/internal/backend/definition"
+	"github.com/goprobe/goprobe/internal/binary/locate"
 	"github.com/goprobe/goprobe/internal/compile"
-	"github.com/goprobe/goprobe/internal/definition"
-	"github.com/goprobe/goprobe/internal/locate"
 	"github.com/goprobe/goprobe/probespec"
 	"github.com/goprobe/goprobe/tracefs"
 )

@@ -45,7 +45,7 @@ func TestMovedProbesAgreeWithExact(t *testing.T) {
 		{"bash", "cp /bin/bash app", "$arg1 $stack1", []string{"-c", bashWorkload}, 40},
 		{"bash", "cp /bin/bash app", "$arg2:u32 $arg3 +0($arg2):u8", []string{"-c", bashWorkload}, 40},
 		{"python", "cp /usr/bin/python3.11d app", "$params", []string{"-I", "-S", "-c", pythonWorkload}, 100},
-		{"gofmt", "go build -o app cmd/gofmt", "$arg1 $arg2 $stack1", []string{"-s", testenv.Root(t) + "/internal/probe/cond.go"}, 5},
+		{"gofmt", "go build -o app cmd/gofmt", "$arg1 $arg2 $stack1", []string{"-s", testenv.Root(t) + "/internal/ir/cond.go"}, 5},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			dir := t.TempDir()

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goprobe/goprobe/internal/definition"
-	"github.com/goprobe/goprobe/internal/probe"
-	"github.com/goprobe/goprobe/internal/registry"
+	"github.com/goprobe/goprobe/internal/backend/definition"
+	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/tracer/registry"
 )
 
 func init() { verbs = append(verbs, newAddCommand) }
@@ -72,7 +72,7 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) error {
 
 // events gives compiled probes their definitions, which reach file for as long
 // as it is open, and prints what tracefs loses of them.
-func (f *specFlags) events(cmd *cobra.Command, file *os.File, probes []probe.Probe) ([]registry.Event, error) {
+func (f *specFlags) events(cmd *cobra.Command, file *os.File, probes []ir.Probe) ([]registry.Event, error) {
 	var events []registry.Event
 	var notes []string
 	for _, p := range probes {

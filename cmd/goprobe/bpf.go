@@ -5,13 +5,13 @@ import (
 	"io"
 	"os"
 
-	"github.com/goprobe/goprobe/internal/probe"
-	"github.com/goprobe/goprobe/internal/stream"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/internal/tracer/stream"
 )
 
 // printBPF prints the programs that trace would load for the probes.
-func printBPF(w io.Writer, file *os.File, probes []probe.Probe) error {
+func printBPF(w io.Writer, file *os.File, probes []ir.Probe) error {
 	request, err := stream.Prepare(stream.Options{Sources: sourcesIn(file, probes), MaxString: defaultMaxString})
 	if err != nil {
 		return asUsage(err)

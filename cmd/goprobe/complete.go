@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goprobe/goprobe/internal/binary/locate"
 	"github.com/goprobe/goprobe/internal/compile"
-	"github.com/goprobe/goprobe/internal/locate"
-	"github.com/goprobe/goprobe/internal/registry"
 	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/internal/tracer/registry"
 )
 
 // addCompletions teaches the shell the operands of each verb. A completion that

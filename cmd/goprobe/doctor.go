@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goprobe/goprobe/internal/doctor"
+	"github.com/goprobe/goprobe/internal/tracer/doctor"
 )
 
 func init() { verbs = append(verbs, newDoctorCommand) }

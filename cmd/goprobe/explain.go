@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goprobe/goprobe/elfsym"
-	"github.com/goprobe/goprobe/internal/definition"
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/backend/definition"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/text"
 )
 
@@ -61,7 +61,7 @@ func (x explainer) linef(depth int, format string, args ...any) {
 	fmt.Fprintln(x.w, strings.Repeat("  ", depth)+text.Escape(fmt.Sprintf(format, args...)))
 }
 
-func (x explainer) probe(p *probe.Probe) {
+func (x explainer) probe(p *ir.Probe) {
 	x.linef(0, "%s", p.Name())
 	x.linef(1, "spec: %s", p.Spec)
 	x.linef(1, "binary: %s (%s)", p.Binary.Path, p.Binary.Arch)
@@ -89,7 +89,7 @@ func (x explainer) probe(p *probe.Probe) {
 	}
 }
 
-func (x explainer) site(site *probe.Site) {
+func (x explainer) site(site *ir.Site) {
 	x.linef(2, "address %#x%s, file offset %#x", site.Addr, x.symbol(site.Addr), site.Offset)
 	if site.Placement != "" {
 		x.linef(2, "placement: %s", site.Placement)
@@ -129,12 +129,12 @@ func (x explainer) symbol(addr uint64) string {
 	}
 }
 
-func (x explainer) value(depth int, label string, v *probe.Value, site probe.Place) {
+func (x explainer) value(depth int, label string, v *ir.Value, site ir.Place) {
 	const mostElements = 2
 	x.linef(depth, "%s: %s", label, howRead(v))
 	x.arithmetic(depth+1, v, site)
 	for i := range v.Fields {
-		if v.Kind == probe.List && i == mostElements {
+		if v.Kind == ir.List && i == mostElements {
 			x.linef(depth+1, "and %d more", len(v.Fields)-i)
 			break
 		}
@@ -142,21 +142,21 @@ func (x explainer) value(depth int, label string, v *probe.Value, site probe.Pla
 	}
 }
 
-func howRead(v *probe.Value) string {
+func howRead(v *ir.Value) string {
 	typ := specType(v)
 	if v.TypeName != "" && v.TypeName != typ {
 		typ += " (" + v.TypeName + ")"
 	}
 	switch {
-	case v.Kind == probe.Unavailable:
+	case v.Kind == ir.Unavailable:
 		return "unavailable: " + v.Text
-	case v.Kind == probe.Label:
+	case v.Kind == ir.Label:
 		return "the constant " + strconv.Quote(v.Text)
-	case v.Kind == probe.Choice:
+	case v.Kind == ir.Choice:
 		return fmt.Sprintf("%s, a case chosen by %s", typ, v.X)
-	case v.Kind == probe.String:
+	case v.Kind == ir.String:
 		return fmt.Sprintf("%s at %s, of length %s", typ, v.X, v.Len)
-	case v.Kind == probe.CString:
+	case v.Kind == ir.CString:
 		return fmt.Sprintf("%s at %s", typ, v.X)
 	case v.Len != nil:
 		return fmt.Sprintf("%s, of length %s", typ, v.Len)
@@ -168,10 +168,10 @@ func howRead(v *probe.Value) string {
 }
 
 // arithmetic shows how each link-time address that v reads is reached from the probe.
-func (x explainer) arithmetic(depth int, v *probe.Value, site probe.Place) {
+func (x explainer) arithmetic(depth int, v *ir.Value, site ir.Place) {
 	shown := map[int64]bool{}
-	show := func(e *probe.Expr) bool {
-		if e.Op == probe.OpAddr && !shown[e.N] {
+	show := func(e *ir.Expr) bool {
+		if e.Op == ir.OpAddr && !shown[e.N] {
 			shown[e.N] = true
 			x.linef(depth, "@+%#x = address %#x%s - probe address %#x + probe file offset %#x",
 				definition.FileOffset(site, e.N), e.N, x.symbol(uint64(e.N)), site.Addr, site.Offset)

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goprobe/goprobe/internal/probe"
-	"github.com/goprobe/goprobe/internal/registry"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/internal/tracer/registry"
 )
 
 func init() { verbs = append(verbs, newListCommand) }
@@ -76,7 +76,7 @@ func printEventsJSON(w io.Writer, events []registry.Event) error {
 }
 
 // listed escapes what encoding/json would pass to a terminal or mangle.
-func listed(p *probe.Probe) listedEvent {
+func listed(p *ir.Probe) listedEvent {
 	e := listedEvent{
 		Event: text.Escape(p.Name()), Binary: text.Escape(p.Binary.Path), Spec: text.Escape(p.Spec),
 		Return: p.Return, Args: []listedArg{},
@@ -97,16 +97,16 @@ func listed(p *probe.Probe) listedEvent {
 
 // specType returns the TYPE that a spec would give v, or else the source's name
 // for it. It is empty for an unavailable value of unknown type.
-func specType(v *probe.Value) string {
-	letters := map[probe.Kind]string{probe.Signed: "s", probe.Unsigned: "u", probe.Hex: "x", probe.Float: "f"}
+func specType(v *ir.Value) string {
+	letters := map[ir.Kind]string{ir.Signed: "s", ir.Unsigned: "u", ir.Hex: "x", ir.Float: "f"}
 	switch {
 	case letters[v.Kind] != "":
 		return fmt.Sprint(letters[v.Kind], v.Size*8)
-	case v.IsString() || v.Kind == probe.Label:
+	case v.IsString() || v.Kind == ir.Label:
 		return "string"
-	case v.Kind == probe.List && v.Len == nil && len(v.Fields) > 0:
+	case v.Kind == ir.List && v.Len == nil && len(v.Fields) > 0:
 		return fmt.Sprintf("%s[%d]", specType(&v.Fields[0].Value), len(v.Fields))
-	case v.Kind == probe.Char || v.Kind == probe.Bool || v.TypeName == "" && v.Kind != probe.Unavailable:
+	case v.Kind == ir.Char || v.Kind == ir.Bool || v.TypeName == "" && v.Kind != ir.Unavailable:
 		return string(v.Kind)
 	default:
 		return v.TypeName

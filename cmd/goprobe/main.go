@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/goprobe/goprobe/internal/fdlimit"
+	"github.com/goprobe/goprobe/internal/tracer/fdlimit"
 )
 
 func main() { os.Exit(run(os.Args[1:])) }

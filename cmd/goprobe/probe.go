@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goprobe/goprobe/internal/namefilter"
-	"github.com/goprobe/goprobe/internal/probe"
-	"github.com/goprobe/goprobe/internal/registry"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/internal/tracer/namefilter"
+	"github.com/goprobe/goprobe/internal/tracer/registry"
 )
 
 func init() { verbs = append(verbs, newProbeCommand) }
@@ -145,7 +145,7 @@ func (f *probeFlags) define(cmd *cobra.Command, specs []string) error {
 	return nil
 }
 
-func avoidDefinedNames(probes []probe.Probe) error {
+func avoidDefinedNames(probes []ir.Probe) error {
 	defined, err := registry.List(nil)
 	if err != nil {
 		return err

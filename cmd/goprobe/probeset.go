@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/probespec"
 	"github.com/goprobe/goprobe/tracefs"
 )
 
 // probeSet gathers the probes of several specs under distinct names.
 type probeSet struct {
-	probes []probe.Probe
+	probes []ir.Probe
 	// origins holds the spec that each probe came from, by the probe's name.
 	origins map[string]sourcedSpec
 	notes   []string
@@ -19,14 +19,14 @@ type probeSet struct {
 
 // add drops a probe that the set already has. It numbers one whose default name
 // is taken, and refuses one whose given name is.
-func (set *probeSet) add(s sourcedSpec, probes []probe.Probe) error {
+func (set *probeSet) add(s sourcedSpec, probes []ir.Probe) error {
 	if set.origins == nil {
 		set.origins = map[string]sourcedSpec{}
 	}
 	taken := func(name string) bool { return set.origins[name].Spec != nil }
 	for _, p := range probes {
 		if name := p.Name(); taken(name) {
-			if slices.ContainsFunc(set.probes, func(q probe.Probe) bool { return q.Spec == p.Spec }) {
+			if slices.ContainsFunc(set.probes, func(q ir.Probe) bool { return q.Spec == p.Spec }) {
 				continue
 			}
 			if s.Event.Text != "" {
@@ -45,7 +45,7 @@ func (set *probeSet) add(s sourcedSpec, probes []probe.Probe) error {
 }
 
 // renumber gives p the first free name of EVENT_1, EVENT_2 and so on, as perf does.
-func renumber(p *probe.Probe, taken func(name string) bool) error {
+func renumber(p *ir.Probe, taken func(name string) bool) error {
 	spec, err := probespec.Parse(p.Spec)
 	if err != nil {
 		return err

@@ -10,10 +10,10 @@ import (
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/compile"
-	"github.com/goprobe/goprobe/internal/fetch"
-	"github.com/goprobe/goprobe/internal/namefilter"
-	"github.com/goprobe/goprobe/internal/registry"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
 	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/internal/tracer/namefilter"
+	"github.com/goprobe/goprobe/internal/tracer/registry"
 	"github.com/goprobe/goprobe/probespec"
 )
 

@@ -8,13 +8,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/goprobe/goprobe/internal/hit"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/monotonic"
-	"github.com/goprobe/goprobe/internal/probe"
-	"github.com/goprobe/goprobe/internal/profile"
-	"github.com/goprobe/goprobe/internal/record"
-	"github.com/goprobe/goprobe/internal/render"
-	"github.com/goprobe/goprobe/internal/stream"
-	"github.com/goprobe/goprobe/internal/unwind"
+	"github.com/goprobe/goprobe/internal/output/profile"
+	"github.com/goprobe/goprobe/internal/output/render"
+	"github.com/goprobe/goprobe/internal/output/unwind"
+	"github.com/goprobe/goprobe/internal/tracer/stream"
 )
 
 // pipeSize is the most that any user may ask for, by default.
@@ -25,7 +25,7 @@ type sink struct {
 	printer  *render.Printer
 	unwinder *unwind.Unwinder
 	// sites is indexed as the stream's layouts are.
-	sites []*probe.Site
+	sites []*ir.Site
 
 	profile *profile.Profile
 	folded  io.Writer
@@ -61,18 +61,18 @@ func newSink(f *traceFlags, s *stream.Stream, out *os.File) (*sink, error) {
 	return k, err
 }
 
-func (k *sink) take(hit *record.Hit) error {
+func (k *sink) take(h *hit.Hit) error {
 	if k.unwinder == nil {
-		return k.printer.Print(hit, nil)
+		return k.printer.Print(h, nil)
 	}
-	r, layout := hit.Record, hit.Layout
+	r, layout := h.Record, h.Layout
 	stack := k.unwinder.Unwind(unwind.Sample{
-		Arch: layout.Arch, PID: int(r.Uint32(record.PIDAt)), Time: hit.Time,
+		Arch: layout.Arch, PID: int(r.Uint32(hit.PIDAt)), Time: h.Time,
 		Regs: r[layout.Regs.At:][:layout.Regs.Size], Stack: r.Span(layout.Stack),
-		AfterReturn: layout.Uretprobe, Site: k.sites[r.Uint32(record.SiteAt)],
+		AfterReturn: layout.Uretprobe, Site: k.sites[r.Uint32(hit.SiteAt)],
 	})
 	if k.profile == nil {
-		return k.printer.Print(hit, &stack)
+		return k.printer.Print(h, &stack)
 	}
 	k.profile.Add(layout.Event, stack)
 	return nil

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/goprobe/goprobe/internal/binary/locate"
 	"github.com/goprobe/goprobe/internal/compile"
-	"github.com/goprobe/goprobe/internal/locate"
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/text"
 	"github.com/goprobe/goprobe/probespec"
 )
@@ -75,7 +75,7 @@ func (f *specFlags) registerSiteFlags(cmd *cobra.Command) {
 
 // compile compiles BINARY SPEC... and the specs of the flags into probes with
 // distinct names, and prints their notes. The caller closes the binary.
-func (f *specFlags) compile(cmd *cobra.Command, args []string) (*compile.Binary, []probe.Probe, error) {
+func (f *specFlags) compile(cmd *cobra.Command, args []string) (*compile.Binary, []ir.Probe, error) {
 	switch {
 	case len(args) == 0:
 		return nil, nil, usageErrorf("name a BINARY and a SPEC")
@@ -106,7 +106,7 @@ func (f *specFlags) compile(cmd *cobra.Command, args []string) (*compile.Binary,
 	return binary, set.probes, nil
 }
 
-func (f *specFlags) compileOne(binary *compile.Binary, spec *probespec.Spec) ([]probe.Probe, error) {
+func (f *specFlags) compileOne(binary *compile.Binary, spec *probespec.Spec) ([]ir.Probe, error) {
 	if point := &spec.Point; f.returns {
 		if point.Kind != probespec.AtEntry && point.Kind != probespec.AtAddress {
 			return nil, spec.Errorf(point.Span, "only a whole call has a latency").Hint("name a function, with no offset or line")

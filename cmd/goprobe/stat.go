@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/goprobe/goprobe/internal/filter"
-	"github.com/goprobe/goprobe/internal/probe"
-	"github.com/goprobe/goprobe/internal/render"
-	"github.com/goprobe/goprobe/internal/stream"
+	"github.com/goprobe/goprobe/internal/compile/filter"
+	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/output/render"
+	"github.com/goprobe/goprobe/internal/tracer/stream"
 )
 
 func init() { verbs = append(verbs, newStatCommand) }
@@ -81,7 +81,7 @@ func (f *statFlags) run(cmd *cobra.Command, args []string) error {
 
 // promote makes what a --by name means an argument of that name at each site,
 // where it is a member of one.
-func promote(name string, probes []probe.Probe) error {
+func promote(name string, probes []ir.Probe) error {
 	paths, err := filter.Paths(name, probes)
 	if err != nil {
 		return err
@@ -89,8 +89,8 @@ func promote(name string, probes []probe.Probe) error {
 	for i := range probes {
 		for j, path := range paths[i] {
 			site := &probes[i].Sites[j]
-			if path != nil && !slices.ContainsFunc(site.Args, func(arg probe.Arg) bool { return arg.Name == name }) {
-				member := probe.Arg{Name: name, AtEntry: site.Args[path[0]].AtEntry, Value: *probe.Resolve(site.Args, path)}
+			if path != nil && !slices.ContainsFunc(site.Args, func(arg ir.Arg) bool { return arg.Name == name }) {
+				member := ir.Arg{Name: name, AtEntry: site.Args[path[0]].AtEntry, Value: *ir.Resolve(site.Args, path)}
 				site.Args = append(slices.Clip(site.Args), member)
 			}
 		}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goprobe/goprobe/internal/stream"
 	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/internal/tracer/stream"
 )
 
 func init() { verbs = append(verbs, newStreamCommand) }

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goprobe/goprobe/internal/bpfgen"
-	"github.com/goprobe/goprobe/internal/filter"
-	"github.com/goprobe/goprobe/internal/probe"
-	"github.com/goprobe/goprobe/internal/record"
-	"github.com/goprobe/goprobe/internal/registry"
-	"github.com/goprobe/goprobe/internal/stream"
+	"github.com/goprobe/goprobe/internal/backend/bpfgen"
+	"github.com/goprobe/goprobe/internal/compile/filter"
+	"github.com/goprobe/goprobe/internal/hit"
+	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/tracer/registry"
+	"github.com/goprobe/goprobe/internal/tracer/stream"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -70,8 +70,8 @@ func (f *targetFlags) split(cmd *cobra.Command, args []string) (target, command 
 		err = usageErrorf("--follow needs -p or a COMMAND")
 	case f.asRoot && command == nil:
 		err = usageErrorf("--as-root needs a COMMAND")
-	case f.maxString < 1 || f.maxString > record.MaxString:
-		err = usageErrorf("--max-string must be from 1 to %d", record.MaxString)
+	case f.maxString < 1 || f.maxString > hit.MaxString:
+		err = usageErrorf("--max-string must be from 1 to %d", hit.MaxString)
 	case cmd.Flags().Changed("duration") && f.duration <= 0:
 		err = usageErrorf("-d must be longer than 0")
 	case cmd.Flags().Changed("cgroup") && f.cgroup == "":
@@ -112,8 +112,8 @@ func (f *targetFlags) resolve(cmd *cobra.Command, target, command []string) (str
 	return o, err
 }
 
-func probesOf(sources []stream.Source) []probe.Probe {
-	probes := make([]probe.Probe, len(sources))
+func probesOf(sources []stream.Source) []ir.Probe {
+	probes := make([]ir.Probe, len(sources))
 	for i := range sources {
 		probes[i] = sources[i].Probe
 	}
@@ -152,7 +152,7 @@ func isEventPattern(first string) bool {
 	return strings.Contains(first, ":") && !strings.Contains(first, "/")
 }
 
-func sourcesIn(file *os.File, probes []probe.Probe) []stream.Source {
+func sourcesIn(file *os.File, probes []ir.Probe) []stream.Source {
 	sources := make([]stream.Source, len(probes))
 	for i := range probes {
 		sources[i] = stream.Source{Probe: probes[i], File: file}
@@ -166,7 +166,7 @@ func eventSources(patterns []string) ([]stream.Source, error) {
 		return nil, err
 	}
 	sources := make([]stream.Source, len(events))
-	files := map[probe.Binary]*os.File{} // events of one file share their links
+	files := map[ir.Binary]*os.File{} // events of one file share their links
 	for i := range events {
 		event, source := &events[i], &sources[i]
 		source.Probe, source.File = event.Probe, files[event.Probe.Binary]

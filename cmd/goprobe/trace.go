@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goprobe/goprobe/internal/record"
-	"github.com/goprobe/goprobe/internal/stream"
+	"github.com/goprobe/goprobe/internal/hit"
+	"github.com/goprobe/goprobe/internal/tracer/stream"
 )
 
 const (
@@ -202,7 +202,7 @@ func (f *traceFlags) read(w *watch) error {
 func (f *traceFlags) pump(w *watch, reader *stream.Reader, sink *sink) error {
 	var failure error
 	left, full := f.count, false
-	take := func(hit *record.Hit) bool {
+	take := func(hit *hit.Hit) bool {
 		failure = sink.take(hit)
 		left--
 		full = f.count > 0 && left == 0

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goprobe/goprobe/internal/compile"
-	"github.com/goprobe/goprobe/internal/fetch"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
 	"github.com/goprobe/goprobe/internal/text"
 	"github.com/goprobe/goprobe/probespec"
 )

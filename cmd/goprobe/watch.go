@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/goprobe/goprobe/internal/launch"
-	"github.com/goprobe/goprobe/internal/stream"
+	"github.com/goprobe/goprobe/internal/tracer/launch"
+	"github.com/goprobe/goprobe/internal/tracer/stream"
 )
 
 // Why a run ended, other than by a signal.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goprobe/goprobe/internal/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/testenv"
 )
 

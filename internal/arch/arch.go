@@ -3,12 +3,12 @@
 // function is left, and where a probe costs least.
 package arch
 
-import "github.com/goprobe/goprobe/internal/probe"
+import "github.com/goprobe/goprobe/internal/ir"
 
 // Arch describes one instruction set. Registers go by the kernel's names,
 // without the percent sign. An Arch is shared and must not be changed.
 type Arch struct {
-	Name probe.Arch
+	Name ir.Arch
 	// PtrSize is the size of a pointer, and of a general register.
 	PtrSize int
 	// IP, SP and FP name the instruction, stack and frame pointers.
@@ -48,13 +48,13 @@ type Convention struct {
 
 // For returns the description of an instruction set, or nil if it is not one
 // of probe's constants.
-func For(name probe.Arch) *Arch {
+func For(name ir.Arch) *Arch {
 	switch name {
-	case probe.AMD64:
+	case ir.AMD64:
 		return amd64
-	case probe.I386:
+	case ir.I386:
 		return i386
-	case probe.ARM64:
+	case ir.ARM64:
 		return arm64
 	default:
 		return nil
@@ -62,7 +62,7 @@ func For(name probe.Arch) *Arch {
 }
 
 var amd64 = &Arch{
-	Name: probe.AMD64, PtrSize: 8, IP: "ip", SP: "sp", FP: "bp", EntryCFA: 8, G: "r14",
+	Name: ir.AMD64, PtrSize: 8, IP: "ip", SP: "sp", FP: "bp", EntryCFA: 8, G: "r14",
 	RegsSize: 8 * len(x86PtRegs),
 	C: Convention{
 		Args:    []string{"di", "si", "dx", "cx", "r8", "r9"},
@@ -79,7 +79,7 @@ var amd64GoRegs = []string{"ax", "bx", "cx", "di", "si", "r8", "r9", "r10", "r11
 
 // i386 programs run on a 64-bit kernel, so they have its pt_regs.
 var i386 = &Arch{
-	Name: probe.I386, PtrSize: 4, IP: "ip", SP: "sp", FP: "bp", EntryCFA: 4,
+	Name: ir.I386, PtrSize: 4, IP: "ip", SP: "sp", FP: "bp", EntryCFA: 4,
 	RegsSize:  8 * len(x86PtRegs),
 	C:         Convention{Results: []string{"ax", "dx"}, StackArgs: 4},
 	Go:        Convention{StackArgs: 4},
@@ -90,7 +90,7 @@ var i386 = &Arch{
 }
 
 var arm64 = &Arch{
-	Name: probe.ARM64, PtrSize: 8, IP: "pc", SP: "sp", FP: "x29", Link: "x30", G: "x28",
+	Name: ir.ARM64, PtrSize: 8, IP: "pc", SP: "sp", FP: "x29", Link: "x30", G: "x28",
 	RegsSize: 8 * len(arm64PtRegs),
 	C: Convention{
 		Args: numbered("x", 0, 7), Results: numbered("x", 0, 1), FloatArgs: 8, IndirectResult: "x8",

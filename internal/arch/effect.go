@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 // holding says that the low size bytes of a register are those of origin's
@@ -116,43 +116,43 @@ type use struct {
 
 var addressUse = use{size: 8, mayOffset: true}
 
-func (r *rewriter) expr(x *probe.Expr, u use) *probe.Expr {
+func (r *rewriter) expr(x *ir.Expr, u use) *ir.Expr {
 	switch {
-	case x == nil || x.X == nil && x.Op != probe.OpReg:
+	case x == nil || x.X == nil && x.Op != ir.OpReg:
 		return x
-	case x.Op == probe.OpReg:
+	case x.Op == ir.OpReg:
 		return r.register(x.Reg, u)
-	case x.Op == probe.OpEntry:
-		return probe.Entry(r.expr(x.X, u))
-	case x.Op == probe.OpLoad:
+	case x.Op == ir.OpEntry:
+		return ir.Entry(r.expr(x.X, u))
+	case x.Op == ir.OpLoad:
 		if base, offset := x.X.Split(); base.Reg == "sp" && offset < 8 && offset+x.N > 0 {
 			r.readsReturnAddress = true
 		}
-		return probe.Load(r.expr(x.X, addressUse), int(x.N))
-	case x.Op == probe.OpAdd && x.Y.Op == probe.OpConst:
-		return probe.Offset(r.expr(x.X, use{size: u.size, mayOffset: true}), x.Y.N)
+		return ir.Load(r.expr(x.X, addressUse), int(x.N))
+	case x.Op == ir.OpAdd && x.Y.Op == ir.OpConst:
+		return ir.Offset(r.expr(x.X, use{size: u.size, mayOffset: true}), x.Y.N)
 	default:
-		return probe.Apply(x.Op, r.expr(x.X, use{size: 8}), r.expr(x.Y, use{size: 8}))
+		return ir.Apply(x.Op, r.expr(x.X, use{size: 8}), r.expr(x.Y, use{size: 8}))
 	}
 }
 
-func (r *rewriter) register(name string, u use) *probe.Expr {
+func (r *rewriter) register(name string, u use) *ir.Expr {
 	candidates := append([]string{name}, slices.Sorted(maps.Keys(r.effect))...)
 	for _, mayOffset := range []bool{false, u.mayOffset} {
 		for _, holder := range candidates {
 			if h := r.effect[holder]; h.origin == name && h.size >= u.size && (h.addend == 0 || mayOffset) {
-				return probe.Offset(probe.Reg(holder), -h.addend)
+				return ir.Offset(ir.Reg(holder), -h.addend)
 			}
 		}
 	}
 	r.lost = name
-	return probe.Reg(name)
+	return ir.Reg(name)
 }
 
 // value rewrites a value that is read at entry as a whole.
-func (r *rewriter) value(v probe.Value) probe.Value {
+func (r *rewriter) value(v ir.Value) ir.Value {
 	u := addressUse
-	if v.IsScalar() || v.Kind == probe.Choice {
+	if v.IsScalar() || v.Kind == ir.Choice {
 		u = use{size: v.Size}
 	}
 	v.X, v.Len = r.expr(v.X, u), r.expr(v.Len, use{size: 8})
@@ -164,13 +164,13 @@ func (r *rewriter) value(v probe.Value) probe.Value {
 }
 
 // entryParts rewrites only what an expression at a return takes from the entry.
-func (r *rewriter) entryParts(x *probe.Expr) *probe.Expr {
+func (r *rewriter) entryParts(x *ir.Expr) *ir.Expr {
 	switch {
-	case !x.Uses(probe.OpEntry):
+	case !x.Uses(ir.OpEntry):
 		return x
-	case x.Op == probe.OpEntry:
+	case x.Op == ir.OpEntry:
 		return r.expr(x, addressUse)
 	default:
-		return &probe.Expr{Op: x.Op, N: x.N, X: r.entryParts(x.X), Y: r.entryParts(x.Y)}
+		return &ir.Expr{Op: x.Op, N: x.N, X: r.entryParts(x.X), Y: r.entryParts(x.Y)}
 	}
 }

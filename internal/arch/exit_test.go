@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/testenv"
 )
 
@@ -114,7 +114,7 @@ func TestExitsOfAssembly(t *testing.T) {
 
 // The linker's symbols say which functions call morestack, which GoEntry is not told.
 func TestGoStackCheck(t *testing.T) {
-	for _, name := range []probe.Arch{probe.AMD64, probe.I386, probe.ARM64} {
+	for _, name := range []ir.Arch{ir.AMD64, ir.I386, ir.ARM64} {
 		t.Run(string(name), func(t *testing.T) {
 			a, p, checks := For(name), load(t, buildGo(t, name)), 0
 			morestack := map[uint64]bool{}

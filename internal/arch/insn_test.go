@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-delve/delve/pkg/dwarf/regnum"
 
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 func TestCheckProbe(t *testing.T) {
@@ -91,7 +91,7 @@ func FuzzDecode(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			sites := []probe.Site{{Place: probe.Place{Addr: code.Addr}}}
+			sites := []ir.Site{{Place: ir.Place{Addr: code.Addr}}}
 			a.NewText([]Code{code}, func(uint64) (uint64, bool) { return 0, false }).Advance(fn, sites)
 			if err := a.CheckProbe(code, sites[0].Addr); err != nil && sites[0].Addr != code.Addr {
 				t.Errorf("moved to a bad place: %v", err)

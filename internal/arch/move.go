@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 // maxSkipped bounds the instructions that a probe moves over.
@@ -16,7 +16,7 @@ const maxSkipped = 32
 //
 // It updates them in place: Place, Call.Entry, the expressions that are read at
 // entry, and Placement, which gets the reason whether or not anything moved.
-func (t *Text) Advance(f *Func, sites []probe.Site) {
+func (t *Text) Advance(f *Func, sites []ir.Site) {
 	if t.arch != amd64 || len(sites) == 0 {
 		return
 	}
@@ -32,7 +32,7 @@ func (t *Text) Advance(f *Func, sites []probe.Site) {
 	}
 }
 
-func (t *Text) advance(f *Func, sites []probe.Site) (reason string) {
+func (t *Text) advance(f *Func, sites []ir.Site) (reason string) {
 	from := sites[0].Addr
 	if sites[0].Call != nil {
 		from = sites[0].Call.Entry.Addr
@@ -117,7 +117,7 @@ func (f *Func) mayLandIn(jump, first, last int) bool {
 }
 
 // relocate returns copies of sites whose entry is distance bytes on.
-func relocate(sites []probe.Site, distance uint64, e effect) (moved []probe.Site, refusal string) {
+func relocate(sites []ir.Site, distance uint64, e effect) (moved []ir.Site, refusal string) {
 	r := &rewriter{effect: e}
 	sameSP := e["sp"] == holding{origin: "sp", size: 8}
 	for _, site := range sites {
@@ -152,7 +152,7 @@ func relocate(sites []probe.Site, distance uint64, e effect) (moved []probe.Site
 	return moved, ""
 }
 
-func (r *rewriter) call(site *probe.Site, distance uint64) (refusal string) {
+func (r *rewriter) call(site *ir.Site, distance uint64) (refusal string) {
 	call := *site.Call
 	call.Entry = forward(call.Entry, distance)
 	call.EntryFrame = r.expr(call.EntryFrame, addressUse)
@@ -167,6 +167,6 @@ func (r *rewriter) call(site *probe.Site, distance uint64) (refusal string) {
 	}
 }
 
-func forward(p probe.Place, distance uint64) probe.Place {
-	return probe.Place{Offset: p.Offset + distance, Addr: p.Addr + distance}
+func forward(p ir.Place, distance uint64) ir.Place {
+	return ir.Place{Offset: p.Offset + distance, Addr: p.Addr + distance}
 }

@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
-func (p *program) advance(t *testing.T, sites ...probe.Site) []probe.Site {
+func (p *program) advance(t *testing.T, sites ...ir.Site) []ir.Site {
 	t.Helper()
 	text := amd64.NewText([]Code{p.text}, func(addr uint64) (uint64, bool) {
 		for _, code := range p.funcs {
@@ -21,17 +21,17 @@ func (p *program) advance(t *testing.T, sites ...probe.Site) []probe.Site {
 	return sites
 }
 
-func scalar(x *probe.Expr, size int) []probe.Arg {
-	return []probe.Arg{{Value: probe.Value{Kind: probe.Signed, Size: size, X: x}}}
+func scalar(x *ir.Expr, size int) []ir.Arg {
+	return []ir.Arg{{Value: ir.Value{Kind: ir.Signed, Size: size, X: x}}}
 }
 
 func TestAdvance(t *testing.T) {
-	di, sp := probe.Reg("di"), probe.Reg("sp")
-	stack := func(n int64) *probe.Expr { return probe.Load(probe.Offset(sp, n), 8) }
+	di, sp := ir.Reg("di"), ir.Reg("sp")
+	stack := func(n int64) *ir.Expr { return ir.Load(ir.Offset(sp, n), 8) }
 	const far = ".fill 200,1,0x90;"
 	for _, tt := range []struct {
 		body, neighbour string
-		args            []probe.Arg
+		args            []ir.Arg
 		distance        uint64
 		want            string // the rewritten value, or part of the reason to stay
 	}{
@@ -39,16 +39,16 @@ func TestAdvance(t *testing.T) {
 		{"sub $24,%rsp; call g; ud2", "", scalar(stack(8), 8), 4, "load64((%sp + 32))"},
 		{"mov %rdi,%rsi; xor %edi,%edi; jmp g", "", scalar(di, 8), 5, "%si"},
 		{"mov %edi,%esi; xor %edi,%edi; jmp g", "", scalar(di, 4), 4, "%si"},
-		{"add $8,%rdi; jmp g", "", scalar(probe.Load(di, 4), 4), 4, "load32((%di + -8))"},
+		{"add $8,%rdi; jmp g", "", scalar(ir.Load(di, 4), 4), 4, "load32((%di + -8))"},
 		{"sub $8,%rsp; push %rbx; call g; jmp *%rax", "", scalar(di, 8), 4, "%di"},
 		{"cmp $3,%edi; ja g; ret", "mov $0x07eb0000,%eax; ret", scalar(di, 8), 3, "%di"},
 		{"push %rbp; pop %rbp; ret", "", scalar(di, 8), 0, "which the kernel emulates"},
 		{"mov %edi,%esi; xor %edi,%edi; jmp g", "", scalar(di, 8), 0, "%di is read"},
 		{"mov %al,%dil; jmp g", "", scalar(di, 8), 0, "%di is read"},
-		{"mov %al,%bh; jmp g", "", scalar(probe.Reg("bx"), 8), 0, "%bx is read"},
+		{"mov %al,%bh; jmp g", "", scalar(ir.Reg("bx"), 8), 0, "%bx is read"},
 		{"add $8,%rdi; jmp g", "", scalar(di, 8), 0, "%di is read"},
-		{"test %edi,%edi; jmp g", "", scalar(probe.Reg("flags"), 8), 0, "%flags is read"},
-		{"endbr64; jmp g", "", scalar(probe.Reg("ip"), 8), 0, "%ip is read"},
+		{"test %edi,%edi; jmp g", "", scalar(ir.Reg("flags"), 8), 0, "%flags is read"},
+		{"endbr64; jmp g", "", scalar(ir.Reg("ip"), 8), 0, "%ip is read"},
 		{"sub $8,%rsp; call g", "", scalar(stack(0), 8), 0, "return address"},
 		{"and $-32,%rsp; call g", "", scalar(stack(8), 8), 0, "%sp is read"},
 		{"mov (%rdi),%eax; jmp g", "", nil, 0, "touches memory"},
@@ -64,7 +64,7 @@ func TestAdvance(t *testing.T) {
 	} {
 		p := assemble(t, "g", "ret;"+tt.neighbour, "f", tt.body)
 		entry := p.funcs["f"].Addr
-		site := p.advance(t, probe.Site{Place: probe.Place{Addr: entry, Offset: 64}, Args: tt.args})[0]
+		site := p.advance(t, ir.Site{Place: ir.Place{Addr: entry, Offset: 64}, Args: tt.args})[0]
 		got := site.Placement
 		if tt.distance > 0 {
 			got = site.Args[0].Value.X.String()
@@ -76,12 +76,12 @@ func TestAdvance(t *testing.T) {
 }
 
 func TestAdvanceReturnSites(t *testing.T) {
-	returnSite := func(p *program, uretprobe bool) probe.Site {
+	returnSite := func(p *program, uretprobe bool) ir.Site {
 		f := p.funcs["f"]
-		site := probe.Site{
-			Place: probe.Place{Addr: f.Addr}, Uretprobe: uretprobe,
-			Args: scalar(probe.Apply(probe.OpXor, probe.Reg("di"), probe.Entry(probe.Reg("di"))), 8),
-			Call: &probe.Call{Entry: probe.Place{Addr: f.Addr}, EntryFrame: probe.Reg("sp"), ReturnFrame: probe.Reg("sp")},
+		site := ir.Site{
+			Place: ir.Place{Addr: f.Addr}, Uretprobe: uretprobe,
+			Args: scalar(ir.Apply(ir.OpXor, ir.Reg("di"), ir.Entry(ir.Reg("di"))), 8),
+			Call: &ir.Call{Entry: ir.Place{Addr: f.Addr}, EntryFrame: ir.Reg("sp"), ReturnFrame: ir.Reg("sp")},
 		}
 		if !uretprobe {
 			site.Addr += uint64(len(f.Bytes) - 1)

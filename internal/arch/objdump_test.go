@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/testenv"
 )
 
@@ -69,7 +69,7 @@ func (p *program) decode(t *testing.T, a *Arch, name string) *Func {
 	return f
 }
 
-func buildGo(t *testing.T, name probe.Arch) string {
+func buildGo(t *testing.T, name ir.Arch) string {
 	t.Helper()
 	dir := testenv.Dir(t, map[string]string{"main.go": goSource})
 	testenv.Run(t, dir, "env", "GOARCH="+string(name), "go", "build", "-o", "app", "main.go")
@@ -140,7 +140,7 @@ func TestDecodingAgreesWithObjdump(t *testing.T) {
 		{"libc", "objdump", "/lib/x86_64-linux-gnu/libc.so.6", amd64},
 		{"libm", "objdump", "/lib/x86_64-linux-gnu/libmvec.so.1", amd64},
 		{"python", "objdump", "/usr/bin/python3.11d", amd64},
-		{"go", "objdump", buildGo(t, probe.AMD64), amd64},
+		{"go", "objdump", buildGo(t, ir.AMD64), amd64},
 		{"libc32", "objdump", "/usr/lib32/libc.so.6", i386},
 		{"libc arm64", "aarch64-linux-gnu-objdump", "/usr/aarch64-linux-gnu/lib/libc.so.6", arm64},
 	} {

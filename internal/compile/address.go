@@ -2,8 +2,8 @@ package compile
 
 import (
 	"github.com/goprobe/goprobe/internal/arch"
-	"github.com/goprobe/goprobe/internal/debuginfo"
-	"github.com/goprobe/goprobe/internal/fetch"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
 )
 
 // addOffset gives t the instruction at FUNC+OFFSET.

@@ -5,14 +5,14 @@ import (
 	"debug/elf"
 
 	"github.com/goprobe/goprobe/internal/arch"
-	"github.com/goprobe/goprobe/internal/fetch"
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/probespec"
 )
 
 // advance moves entry sites, and the entries that return sites pair with, to
 // instructions that cost less to probe. sites are t's, finished.
-func (c *compilation) advance(t *target, sites []probe.Site) {
+func (c *compilation) advance(t *target, sites []ir.Site) {
 	if c.Exact || c.spec.Point.Kind != probespec.AtEntry {
 		return
 	}

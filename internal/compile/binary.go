@@ -17,12 +17,12 @@ import (
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/arch"
-	"github.com/goprobe/goprobe/internal/cfi"
-	"github.com/goprobe/goprobe/internal/debugfile"
-	"github.com/goprobe/goprobe/internal/debuginfo"
-	"github.com/goprobe/goprobe/internal/fetch"
-	"github.com/goprobe/goprobe/internal/pclntab"
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/binary/cfi"
+	"github.com/goprobe/goprobe/internal/binary/debugfile"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/pclntab"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 // OpenOptions say where a binary's debug information and sources may be.
@@ -44,7 +44,7 @@ type OpenOptions struct {
 type Binary struct {
 	file    *os.File
 	elf     *elfsym.File
-	info    probe.Binary
+	info    ir.Binary
 	arch    *arch.Arch
 	options OpenOptions
 	values  *fetch.Binary
@@ -66,7 +66,7 @@ func Open(f *os.File, path string, o OpenOptions) (*Binary, error) {
 	if o.Name == "" {
 		o.Name = path
 	}
-	b := &Binary{file: f, options: o, info: probe.Binary{Path: path}, closers: []io.Closer{f}}
+	b := &Binary{file: f, options: o, info: ir.Binary{Path: path}, closers: []io.Closer{f}}
 	if err := b.readHeaders(); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -103,7 +103,7 @@ func (b *Binary) readHeaders() error {
 	if err != nil {
 		return err
 	}
-	b.info.Identity = probe.IdentityOf(stat)
+	b.info.Identity = ir.IdentityOf(stat)
 	b.info.Identity.BuildID = b.elf.BuildID()
 	return nil
 }
@@ -120,11 +120,11 @@ func (b *Binary) checkKind() error {
 	}
 	switch wide := header.Class == elf.ELFCLASS64; {
 	case header.Machine == elf.EM_X86_64 && wide:
-		b.info.Arch = probe.AMD64
+		b.info.Arch = ir.AMD64
 	case header.Machine == elf.EM_386 && !wide:
-		b.info.Arch = probe.I386
+		b.info.Arch = ir.I386
 	case header.Machine == elf.EM_AARCH64 && wide:
-		b.info.Arch = probe.ARM64
+		b.info.Arch = ir.ARM64
 	}
 	if b.arch = arch.For(b.info.Arch); b.arch == nil {
 		return fmt.Errorf("%s is for another architecture (%v, %v); goprobe supports x86-64, 32-bit x86 and arm64", name, header.Machine, header.Class)
@@ -158,7 +158,7 @@ func (b *Binary) File() *os.File { return b.file }
 func (b *Binary) Name() string { return b.options.Name }
 
 // Info returns the path, architecture and identity that probes carry.
-func (b *Binary) Info() probe.Binary { return b.info }
+func (b *Binary) Info() ir.Binary { return b.info }
 
 // ELF returns the file's headers and symbols.
 func (b *Binary) ELF() *elfsym.File { return b.elf }

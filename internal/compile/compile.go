@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goprobe/goprobe/internal/fetch"
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -46,13 +46,13 @@ type failure struct {
 
 // Compile returns the probe that a spec means, or one for each function that
 // its glob matches. What is wrong with the spec is a *probespec.Error.
-func (b *Binary) Compile(spec *probespec.Spec, o Options) ([]probe.Probe, error) {
+func (b *Binary) Compile(spec *probespec.Spec, o Options) ([]ir.Probe, error) {
 	c := &compilation{Binary: b, Options: o, spec: spec, wantsValues: len(spec.Args) > 0, wantsFrame: fetch.WantsFrame(spec)}
 	targets, err := c.targets()
 	if err != nil {
 		return nil, err
 	}
-	var probes []probe.Probe
+	var probes []ir.Probe
 	names := eventNames{}
 	for _, t := range targets {
 		p, err := c.probe(t)
@@ -121,13 +121,13 @@ func (c *compilation) checkCount(n int, what string) error {
 		Hint("narrow it, leave out inlined copies with --no-inlines, or raise the limit with --max-probes")
 }
 
-func (c *compilation) probe(t *target) (probe.Probe, error) {
+func (c *compilation) probe(t *target) (ir.Probe, error) {
 	c.checkResults(t)
 	args, notes, err := c.values.Args(c.spec, t.places())
 	if err != nil {
-		return probe.Probe{}, err
+		return ir.Probe{}, err
 	}
-	p := probe.Probe{
+	p := ir.Probe{
 		Group:  cmp.Or(c.spec.Group.Text, defaultGroup(c.info.Path)),
 		Event:  cmp.Or(c.spec.Event.Text, defaultEvent(t.title, &c.spec.Point)),
 		Binary: c.info,

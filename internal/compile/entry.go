@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/goprobe/goprobe/internal/arch"
-	"github.com/goprobe/goprobe/internal/debuginfo"
-	"github.com/goprobe/goprobe/internal/fetch"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
 )
 
 // addEntries gives t one site for each way in which a call of f can begin.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/goprobe/goprobe/internal/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/probespec"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
-	"github.com/goprobe/goprobe/internal/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/probespec"
 )
 

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/goprobe/goprobe/internal/arch"
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 // goHost is a Go function, studied to find where its inlined calls begin.
@@ -109,11 +109,11 @@ func (b *Binary) instructions(code arch.Code) (starts, work []uint64) {
 // classify returns the size of the instruction that code starts with, or 0 if
 // it is none, and whether it only shuffles values.
 func (b *Binary) classify(code []byte) (size int, shuffles bool) {
-	if b.info.Arch == probe.ARM64 && len(code) >= 4 {
+	if b.info.Arch == ir.ARM64 && len(code) >= 4 {
 		return 4, shufflesARM64(binary.LittleEndian.Uint32(code))
 	}
 	inst, err := x86asm.Decode(code, 8*b.arch.PtrSize)
-	if err != nil || b.info.Arch == probe.ARM64 {
+	if err != nil || b.info.Arch == ir.ARM64 {
 		return 0, false
 	}
 	return inst.Len, shufflesX86(inst)

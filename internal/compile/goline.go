@@ -3,8 +3,8 @@ package compile
 import (
 	"slices"
 
-	"github.com/goprobe/goprobe/internal/debuginfo"
-	"github.com/goprobe/goprobe/internal/pclntab"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/pclntab"
 )
 
 // goLines returns the lines of a Go body from the function table, for a binary

@@ -8,9 +8,9 @@ import (
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/arch"
-	"github.com/goprobe/goprobe/internal/debuginfo"
-	"github.com/goprobe/goprobe/internal/pclntab"
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/pclntab"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 // returnAddressReaders are the C library's functions that keep their return
@@ -59,7 +59,7 @@ func (b *Binary) isNeverCalled(h *body) bool {
 		return false
 	}
 	frame := b.frameAt(h.entry)
-	usual := probe.Offset(probe.Reg(b.arch.SP), b.arch.EntryCFA)
+	usual := ir.Offset(ir.Reg(b.arch.SP), b.arch.EntryCFA)
 	return row.Signal || frame == nil || frame.String() != usual.String()
 }
 

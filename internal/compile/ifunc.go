@@ -6,7 +6,7 @@ import (
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/arch"
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -16,7 +16,7 @@ import (
 func (c *compilation) resolveIFunc(f *function, resolver *body) error {
 	var choices []uint64
 	complete := false
-	if code, ok := c.codeAt(resolver.entry); ok && c.info.Arch == probe.AMD64 {
+	if code, ok := c.codeAt(resolver.entry); ok && c.info.Arch == ir.AMD64 {
 		choices, complete = resolverChoices(code, resolver.entry)
 	}
 	choices = keep(choices, func(addr uint64) bool {

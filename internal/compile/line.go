@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goprobe/goprobe/internal/debuginfo"
-	"github.com/goprobe/goprobe/internal/fetch"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
 	"github.com/goprobe/goprobe/probespec"
 )
 

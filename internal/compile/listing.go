@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
-	"github.com/goprobe/goprobe/internal/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 )
 
 // Kind is a sort of thing that can be probed.

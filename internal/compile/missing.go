@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
-	"github.com/goprobe/goprobe/internal/pclntab"
+	"github.com/goprobe/goprobe/internal/binary/pclntab"
 	"github.com/goprobe/goprobe/internal/text"
 	"github.com/goprobe/goprobe/probespec"
 )

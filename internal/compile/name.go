@@ -7,7 +7,7 @@ import (
 
 	"github.com/ianlancetaylor/demangle"
 
-	"github.com/goprobe/goprobe/internal/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 )
 
 // name is what a function is called, in the symbol table and in the source.

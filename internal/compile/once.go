@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/goprobe/goprobe/internal/arch"
-	"github.com/goprobe/goprobe/internal/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 )
 
 func (f *function) notef(format string, args ...any) {

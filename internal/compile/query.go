@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goprobe/goprobe/internal/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 )
 
 // rank says how well a name answers a query. Only the best rank counts.

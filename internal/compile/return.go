@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/goprobe/goprobe/internal/arch"
-	"github.com/goprobe/goprobe/internal/debuginfo"
-	"github.com/goprobe/goprobe/internal/fetch"
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 // addReturns gives t the returns of out-of-line bodies. The kernel wants one
@@ -46,7 +46,7 @@ func (c *compilation) addReturns(t *target, heads, parts []*body) error {
 		start, call := c.callOf(h)
 		s := c.newSite(h, fetch.Uretprobe, c.firstProbeable(h), "a uretprobe, which fires in the caller")
 		s.Uretprobe, s.at.Start, s.Call = true, &start, call
-		call.ReturnFrame = probe.Offset(probe.Reg(c.arch.SP), -c.poppedByCallee(h))
+		call.ReturnFrame = ir.Offset(ir.Reg(c.arch.SP), -c.poppedByCallee(h))
 		t.sites = append(t.sites, s)
 	}
 	return nil
@@ -131,10 +131,10 @@ func (b *Binary) callsItself(h *body, parts []*body) bool {
 }
 
 // callOf pairs the entry of a body with its return instructions.
-func (c *compilation) callOf(h *body) (fetch.Site, *probe.Call) {
+func (c *compilation) callOf(h *body) (fetch.Site, *ir.Call) {
 	start := c.entrySite(h)
-	frame := probe.Offset(probe.Reg(c.arch.SP), c.arch.EntryCFA)
-	call := &probe.Call{EntryFrame: frame, ReturnFrame: frame}
+	frame := ir.Offset(ir.Reg(c.arch.SP), c.arch.EntryCFA)
+	call := &ir.Call{EntryFrame: frame, ReturnFrame: frame}
 	if start.at.Kind == fetch.Body {
 		if call.EntryFrame = c.frameAt(start.Addr); call.EntryFrame == nil {
 			start, call.EntryFrame = c.newSite(h, fetch.Entry, h.entry, ""), frame
@@ -143,9 +143,9 @@ func (c *compilation) callOf(h *body) (fetch.Site, *probe.Call) {
 	// Assembly may use g's register for anything.
 	if h.name.language == debuginfo.Go && (h.goFunc == nil || !h.goFunc.IsAssembly()) {
 		// The stack may move during the call. Its top moves with it.
-		var top *probe.Expr
+		var top *ir.Expr
 		call.Owner, top = c.values.Goroutine(start.at)
-		call.EntryFrame = probe.Apply(probe.OpSub, top, probe.Reg(c.arch.SP))
+		call.EntryFrame = ir.Apply(ir.OpSub, top, ir.Reg(c.arch.SP))
 		call.ReturnFrame = call.EntryFrame
 	}
 	call.Entry = start.Place
@@ -153,7 +153,7 @@ func (c *compilation) callOf(h *body) (fetch.Site, *probe.Call) {
 }
 
 // frameAt returns the canonical frame address at an instruction, or nil.
-func (b *Binary) frameAt(addr uint64) *probe.Expr {
+func (b *Binary) frameAt(addr uint64) *ir.Expr {
 	row, err := b.frames().Row(addr)
 	if err != nil || row.CFA.Expr != nil {
 		return nil
@@ -162,13 +162,13 @@ func (b *Binary) frameAt(addr uint64) *probe.Expr {
 	if !ok {
 		return nil
 	}
-	return probe.Offset(probe.Reg(register), row.CFA.Offset)
+	return ir.Offset(ir.Reg(register), row.CFA.Offset)
 }
 
 // poppedByCallee returns the N of a 32-bit function's "ret $N", which leaves
 // the stack pointer that far above the frame.
 func (b *Binary) poppedByCallee(h *body) int64 {
-	if b.info.Arch != probe.I386 {
+	if b.info.Arch != ir.I386 {
 		return 0
 	}
 	const retImmediate = 0xc2

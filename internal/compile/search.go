@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
-	"github.com/goprobe/goprobe/internal/debuginfo"
-	"github.com/goprobe/goprobe/internal/pclntab"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/pclntab"
 )
 
 // search gathers the bodies that answer a query best, from the Go function

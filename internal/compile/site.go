@@ -5,15 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goprobe/goprobe/internal/debuginfo"
-	"github.com/goprobe/goprobe/internal/fetch"
-	"github.com/goprobe/goprobe/internal/probe"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/probespec"
 )
 
-// site is a probe.Site in the making, with what fetch needs to know of it.
+// site is a ir.Site in the making, with what fetch needs to know of it.
 type site struct {
-	probe.Site
+	ir.Site
 	at   fetch.Site
 	body *body
 }
@@ -33,9 +33,9 @@ func (t *target) notef(format string, args ...any) {
 
 func hex(n uint64) string { return fmt.Sprintf("%#x", n) }
 
-func (b *Binary) place(addr uint64) probe.Place {
+func (b *Binary) place(addr uint64) ir.Place {
 	offset, _ := b.elf.Offset(addr)
-	return probe.Place{Offset: offset, Addr: addr}
+	return ir.Place{Offset: offset, Addr: addr}
 }
 
 // newSite starts a site at addr in a body.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/goprobe/goprobe/elfsym"
-	"github.com/goprobe/goprobe/internal/fetch"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
 	"github.com/goprobe/goprobe/probespec"
 )
 

@@ -1,0 +1,118 @@
+package bpfgen
+
+import (
+	"slices"
+
+	"github.com/cilium/ebpf/asm"
+
+	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/hit"
+	"github.com/goprobe/goprobe/internal/ir"
+)
+
+// Labels that the bodies of a program share.
+const (
+	deliverLabel = "deliver"
+	releaseLabel = "release"
+)
+
+// body emits what is particular to one attach point.
+func (e *emitter) body(p *point, touching bool) {
+	f := &fetcher{emitter: e, touching: touching}
+	switch p.role {
+	case hitRole:
+		site := &e.Plan.Sites[p.site]
+		f.entry = site.Layout.Entry
+		f.findBias(p, site.Layout.Args)
+		f.hit(site, p.site)
+	case entryRole:
+		call := &e.Plan.Calls[p.call]
+		f.findBias(p, call.Entry.Cells)
+		f.enter(call)
+	case guardRole:
+		if !touching {
+			e.guard()
+		}
+	}
+	e.jump(exitLabel)
+}
+
+func uses(cells []hit.Cell, test func(*ir.Value) bool) bool {
+	found := false
+	for i := range cells {
+		cells[i].Value.Walk(func(v *ir.Value) { found = found || test(v) })
+	}
+	return found
+}
+
+// findBias works out where the file is loaded, if any value needs to know.
+func (f *fetcher) findBias(p *point, cells []hit.Cell) {
+	if !uses(cells, func(v *ir.Value) bool { return v.X.Uses(ir.OpAddr) || v.Len.Uses(ir.OpAddr) }) {
+		return
+	}
+	switch {
+	case !p.uretprobe:
+		f.register(arch.For(f.Arch).IP)
+	case f.mode == Multi:
+		// The registers are already the caller's.
+		f.emit(asm.Mov.Reg(asm.R1, rContext), asm.FnGetFuncIp.Call())
+	default:
+		f.dispatched("uprobe_dispatch_data.bp_addr")
+	}
+	f.emit(asm.Mov.Reg(asm.R9, asm.R0))
+	if f.touching {
+		f.lookup(pointsMap, pointVar, exitLabel)
+	} else {
+		f.lookup(pointsMap, pointVar, releaseLabel)
+	}
+	f.emit(load(asm.R1, asm.R0, pointAddrAt), asm.Sub.Reg(asm.R9, asm.R1), setVar(biasVar, asm.R9))
+}
+
+func (f *fetcher) hit(site *hit.Site, index int) {
+	l := &site.Layout
+	var filter *ir.Cond
+	if f.Filters != nil {
+		filter = f.Filters[index]
+	}
+	read := func(filtered bool) {
+		for i := range l.Args {
+			cell := &l.Args[i]
+			wanted := filtered || !f.Summary || slices.Contains(f.Plan.By, cell.Name)
+			if wanted && !cell.AtEntry && mentions(filter, i) == filtered {
+				f.value(cell)
+			}
+		}
+	}
+	if !f.touching {
+		f.begin(l)
+	}
+	if l.Entry != nil {
+		f.recall(site.Call)
+	}
+	// What the filter does not need is read only for hits that pass it.
+	read(true)
+	if f.Filters != nil && !f.touching {
+		f.filter(l, filter)
+	}
+	read(false)
+	if l.Stack != 0 {
+		f.stack(l)
+	}
+	if f.touching {
+		return
+	}
+	if f.Summary {
+		f.key(l)
+	}
+	f.jump(deliverLabel)
+}
+
+// begin starts a record.
+func (f *fetcher) begin(l *hit.Layout) {
+	f.emit(asm.FnKtimeGetNs.Call(), store(rRecord, hit.TimeAt, asm.R0), asm.Mov.Imm(asm.R1, int32(l.Fixed)), store(rRecord, cursorAt, asm.R1))
+	f.clearAll(l.Zero)
+	f.counters(l.Counters)
+	if uses(l.Args, func(v *ir.Value) bool { return v.Kind == ir.Comm }) {
+		f.comm()
+	}
+}

@@ -1,0 +1,248 @@
+package bpfgen
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/cilium/ebpf/asm"
+
+	"github.com/goprobe/goprobe/internal/ir"
+)
+
+// Sizes in instructions.
+const (
+	// programBudget is where the next body starts a new program, since the
+	// verifier's time grows faster than a program does.
+	programBudget = 6000
+	// maxBody keeps every jump within its 16 bits.
+	maxBody = 22000
+)
+
+// role is what a uprobe is for.
+type role int
+
+const (
+	hitRole role = iota
+	// entryRole saves a call's entry for its return.
+	entryRole
+	// guardRole counts the returns that a uretprobe will miss.
+	guardRole
+)
+
+// point is one uprobe. Those of the plan's sites come first, in its order, so
+// a hit's point is its site.
+type point struct {
+	ir.Place
+	role       role
+	site, call int
+	target     Target
+	uretprobe  bool
+	semaphore  uint64
+	label      string
+}
+
+func (c *Config) points() []point {
+	var hits, others []point
+	for i := range c.Plan.Sites {
+		site := &c.Plan.Sites[i]
+		p := point{
+			Place: site.Place, site: i, call: site.CallIndex, target: c.Targets[site.Probe],
+			uretprobe: site.Uretprobe, semaphore: site.Semaphore, label: site.Layout.Site,
+		}
+		hits = append(hits, p)
+		if p.uretprobe && p.target.Mode != Tracefs {
+			p.role, p.uretprobe = guardRole, false
+			others = append(others, p)
+		}
+	}
+	for i, call := range c.Plan.Calls {
+		others = append(others, point{
+			Place: call.Call.Entry, role: entryRole, call: i, target: c.Targets[call.Probe],
+			label: fmt.Sprintf("the entry at %#x", call.Call.Entry.Addr),
+		})
+	}
+	return append(hits, others...)
+}
+
+// batch is the points that will share one program.
+type batch struct {
+	target    Target
+	uretprobe bool
+	touching  bool
+	// bodies holds one point for each distinct body, found by its code.
+	bodies  []*point
+	byCode  map[string]int
+	size    int
+	uprobes []Uprobe
+}
+
+func (c *Config) programs(points []point) ([]Program, error) {
+	var programs []Program
+	for _, touching := range []bool{false, true} {
+		batches, err := c.batches(points, touching)
+		if err != nil {
+			return nil, err
+		}
+		for _, b := range batches {
+			insns, err := c.assemble(b)
+			if err != nil {
+				return nil, err
+			}
+			program := Program{Spec: uprobeSpec(insns, b.target.Mode, touching), Target: b.target, Uretprobe: b.uretprobe, Uprobes: b.uprobes}
+			if touching && b.target.Mode == Tracefs {
+				// On one tracefs event, the program attached first runs first.
+				programs = slices.Insert(programs, 0, program)
+			} else {
+				programs = append(programs, program)
+			}
+		}
+	}
+	return programs, nil
+}
+
+func (c *Config) batches(points []point, touching bool) ([]*batch, error) {
+	type key struct {
+		target    Target
+		uretprobe bool
+	}
+	var batches []*batch
+	open := map[key]*batch{}
+	for _, index := range c.attachOrder(points) {
+		p := &points[index]
+		e := newEmitter(c)
+		e.mode = p.target.Mode
+		e.body(p, touching)
+		if len(e.insns) > maxBody {
+			e.fail(fmt.Errorf("%w: reading it takes %d BPF instructions, and %d fit: ask for fewer values", ErrTooLarge, len(e.insns), maxBody))
+		}
+		if e.err != nil {
+			return nil, fmt.Errorf("%s: %w", p.label, e.err)
+		}
+		if touching && !slices.ContainsFunc(e.insns, isTouch) {
+			continue
+		}
+		code, b := fingerprint(e.insns), open[key{p.target, p.uretprobe}]
+		if b == nil || !b.takes(code, len(e.insns)) {
+			b = &batch{target: p.target, uretprobe: p.uretprobe, touching: touching, byCode: map[string]int{}}
+			open[key{p.target, p.uretprobe}] = b
+			batches = append(batches, b)
+		}
+		b.add(p, index, code, len(e.insns))
+	}
+	return batches, nil
+}
+
+// attachOrder puts the sites of returns first, so that they run last where a
+// function's first instruction is its return. Other sites are reversed, so
+// that events at one address fire in the order that they were given.
+func (c *Config) attachOrder(points []point) []int {
+	var returns, others []int
+	for i := len(points) - 1; i >= 0; i-- {
+		if p := &points[i]; p.role == hitRole && c.Plan.Sites[p.site].Call != nil {
+			returns = append(returns, i)
+		} else {
+			others = append(others, i)
+		}
+	}
+	return append(returns, others...)
+}
+
+func isTouch(ins asm.Instruction) bool {
+	return ins.IsBuiltinCall() && ins.Constant == asm.FnCopyFromUser.Call().Constant
+}
+
+func fingerprint(insns asm.Instructions) string {
+	var code []byte
+	for _, ins := range insns {
+		code = binary.AppendVarint(binary.AppendVarint(code, int64(ins.OpCode)), ins.Constant)
+		code = append(binary.AppendVarint(code, int64(ins.Offset)), byte(ins.Dst), byte(ins.Src))
+		code = append(append(append(append(code, ins.Reference()...), 0), ins.Symbol()...), 0)
+	}
+	return string(code)
+}
+
+func (b *batch) takes(code string, size int) bool {
+	_, known := b.byCode[code]
+	return known || b.size+size <= programBudget
+}
+
+func (b *batch) add(p *point, index int, code string, size int) {
+	body, known := b.byCode[code]
+	if !known {
+		body = len(b.bodies)
+		b.byCode[code], b.bodies, b.size = body, append(b.bodies, p), b.size+size
+	}
+	b.uprobes = append(b.uprobes, Uprobe{
+		Offset: p.Offset, Semaphore: p.semaphore, Label: p.label,
+		cookie: uint64(index) | uint64(body)<<bodyShift,
+	})
+}
+
+// assemble joins a batch's bodies with what they share.
+func (c *Config) assemble(b *batch) (asm.Instructions, error) {
+	const busyLabel = "no_scratch"
+	e := newEmitter(c)
+	e.mode = b.target.Mode
+	e.prologue(b)
+	e.checkScope(b.touching)
+	if !b.touching {
+		e.claimScratch(busyLabel)
+	}
+	e.emit(getVar(asm.R1, cookieVar), asm.RSh.Imm(asm.R1, bodyShift), asm.And.Imm(asm.R1, bodyMask))
+	e.dispatch(b, 0, len(b.bodies))
+
+	e.mark(busyLabel)
+	e.emit(load32(asm.R1, asm.RFP, pointVar), asm.JGE.Imm(asm.R1, int32(len(c.Plan.Sites)), exitLabel))
+	e.lose()
+	e.jump(exitLabel)
+
+	e.mark(deliverLabel)
+	if c.Summary {
+		e.summarize()
+	} else {
+		e.output()
+	}
+	e.mark(releaseLabel)
+	e.releaseScratch()
+	if e.mode == Tracefs {
+		return e.finish(1) // 0 would hide the hit from the event's other users
+	}
+	return e.finish(0)
+}
+
+// prologue finds out which point fired, and exits if its link is silenced.
+func (e *emitter) prologue(b *batch) {
+	e.emit(
+		asm.Mov.Reg(rContext, asm.R1), asm.FnGetAttachCookie.Call(), mapValue(rControl, ControlMap),
+		asm.Mov.Reg(asm.R1, asm.R0), asm.RSh.Imm(asm.R1, generationShift),
+		load(asm.R2, rControl, generationAt), asm.JNE.Reg(asm.R1, asm.R2, exitLabel),
+	)
+	if e.mode == Tracefs {
+		// One cookie serves all the event's sites, so go by their offsets.
+		known := e.label("known_site")
+		e.dispatched("uprobe_dispatch_data.tu", "trace_uprobe.offset")
+		e.emit(asm.Mov.Reg(asm.R2, asm.R0))
+		for _, u := range b.uprobes {
+			e.constant(asm.R0, int64(u.cookie))
+			e.constant(asm.R1, int64(u.Offset))
+			e.emit(asm.JEq.Reg(asm.R1, asm.R2, known))
+		}
+		e.jump(exitLabel)
+		e.mark(known)
+	}
+	e.emit(setVar(cookieVar, asm.R0), store32(asm.RFP, pointVar, asm.R0))
+}
+
+// dispatch searches for the body numbered R1, among those from low to high.
+func (e *emitter) dispatch(b *batch, low, high int) {
+	if high-low == 1 {
+		e.body(b.bodies[low], b.touching)
+		return
+	}
+	middle, upper := (low+high)/2, e.label("body")
+	e.emit(asm.JGE.Imm(asm.R1, int32(middle), upper))
+	e.dispatch(b, low, middle)
+	e.mark(upper)
+	e.dispatch(b, middle, high)
+}

@@ -1,0 +1,262 @@
+package fetch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/probespec"
+)
+
+// request is the work of one call of Args.
+type request struct {
+	*Binary
+	arch  *arch.Arch
+	spec  *probespec.Spec
+	notes []string
+}
+
+// item is one value of a spec, once $params and its like are expanded.
+type item struct {
+	probespec.Arg
+	// optional is set for a value that the spec did not name itself.
+	optional bool
+}
+
+// unreadableError refuses a value that exists but cannot be read at a site.
+type unreadableError struct {
+	spec *probespec.Error
+	// cause is what a hit shows in place of the value.
+	cause string
+}
+
+func (e *unreadableError) Error() string { return e.spec.Error() }
+func (e *unreadableError) Unwrap() error { return e.spec }
+
+// Args returns the values of spec at each site of one probe, and notes for the
+// user. Every site gets the same names in the same order. A value that only
+// some sites have is ir.Unavailable at the rest, and one that none has is a
+// *probespec.Error.
+func (b *Binary) Args(spec *probespec.Spec, sites []Site) (args [][]ir.Arg, notes []string, err error) {
+	r := b.newRequest(spec)
+	frames := make([]*frame, len(sites))
+	for i := range sites {
+		frames[i] = r.newFrame(&sites[i])
+	}
+	items, err := expand(spec.Args, frames)
+	if err != nil {
+		return nil, nil, err
+	}
+	names := nameItems(items)
+	args = make([][]ir.Arg, len(sites))
+	for i, it := range items {
+		column, err := r.column(it, frames)
+		if err != nil {
+			return nil, nil, err
+		}
+		for site, arg := range column {
+			arg.Name, arg.Source = names[i], it.source()
+			args[site] = append(args[site], arg)
+		}
+	}
+	return args, r.notes, nil
+}
+
+func (b *Binary) newRequest(spec *probespec.Spec) *request {
+	return &request{Binary: b, arch: arch.For(b.Arch), spec: spec}
+}
+
+// WantsFrame reports whether a spec's values are better read after the
+// prologue of unoptimised code, at a Body site, than at the Entry. They are if
+// it names variables, and nothing that depends on the caller's registers.
+func WantsFrame(spec *probespec.Spec) bool {
+	variables, registers := false, false
+	for _, arg := range spec.Args {
+		switch v := root(arg.Value).(type) {
+		case *probespec.Variable:
+			variables = true
+		case *probespec.Register:
+			registers = true
+		case *probespec.Builtin:
+			variables = variables || isGroup(v)
+			registers = registers || v.Name == probespec.BuiltinArg || v.Name == probespec.BuiltinStack
+		}
+	}
+	return variables && !registers
+}
+
+// ReadsResult reports whether any value of a spec starts from $retval.
+func ReadsResult(spec *probespec.Spec) bool {
+	return slices.ContainsFunc(spec.Args, func(arg probespec.Arg) bool {
+		v, ok := root(arg.Value).(*probespec.Builtin)
+		return ok && v.Name == probespec.BuiltinRetval
+	})
+}
+
+// NeedsEntry overrules WantsFrame for one function: its result is returned in
+// memory, at an address that only its first instruction is sure to have.
+func (b *Binary) NeedsEntry(spec *probespec.Spec, fn *debuginfo.Function) bool {
+	if !ReadsResult(spec) {
+		return false
+	}
+	entry := Site{Kind: Entry, Place: ir.Place{Addr: fn.Entry}, Func: fn, Language: fn.Language}
+	exit := entry
+	exit.Kind, exit.Start = Return, &entry
+	f := b.newRequest(spec).newFrame(&exit)
+	return f.scope() != nil && slices.ContainsFunc(f.call().results, func(s slot) bool { return s.loc.X.Uses(ir.OpEntry) })
+}
+
+// operand returns the value that v is derived from, or nil.
+func operand(v probespec.Value) probespec.Value {
+	switch v := v.(type) {
+	case *probespec.Member:
+		return v.X
+	case *probespec.Index:
+		return v.X
+	case *probespec.Deref:
+		return v.X
+	case *probespec.AddressOf:
+		return v.X
+	case *probespec.Entry:
+		return v.X
+	case *probespec.Memory:
+		return v.X
+	default:
+		return nil
+	}
+}
+
+func root(v probespec.Value) probespec.Value {
+	for operand(v) != nil {
+		v = operand(v)
+	}
+	return v
+}
+
+func isGroup(v *probespec.Builtin) bool {
+	return v.Name == probespec.BuiltinParams || v.Name == probespec.BuiltinLocals || v.Name == probespec.BuiltinVars
+}
+
+func (it item) source() string {
+	if v, ok := it.Value.(*probespec.Variable); ok && it.optional {
+		return v.Name.Text
+	}
+	return it.Value.String()
+}
+
+// expand replaces $params, $locals and $vars by what any of the sites has.
+func expand(args []probespec.Arg, frames []*frame) ([]item, error) {
+	var items []item
+	taken := map[string]bool{}
+	for _, arg := range args {
+		if arg.Name.Text == "" {
+			taken[arg.Value.String()] = true
+		}
+	}
+	for _, arg := range args {
+		group, ok := arg.Value.(*probespec.Builtin)
+		if !ok || !isGroup(group) {
+			items = append(items, item{Arg: arg})
+			continue
+		}
+		var failures []error
+		for _, f := range frames {
+			values, err := f.group(group)
+			if err != nil && !f.Globbed {
+				failures = append(failures, err)
+			}
+			for _, v := range values {
+				it := item{Arg: probespec.Arg{Span: arg.Span, Value: v}, optional: true}
+				if !taken[it.source()] {
+					taken[it.source()] = true
+					items = append(items, it)
+				}
+			}
+		}
+		if len(failures) > 0 && len(failures) == len(frames) {
+			return nil, failures[0]
+		}
+	}
+	return items, nil
+}
+
+// column compiles one value for every site.
+func (r *request) column(it item, frames []*frame) ([]ir.Arg, error) {
+	column := make([]ir.Arg, len(frames))
+	var failure error
+	failed, tolerated := 0, it.optional
+	for i, f := range frames {
+		arg, err := f.arg(it.Arg)
+		if err == nil {
+			column[i] = arg
+			continue
+		}
+		var unreadable *unreadableError
+		var fault *probespec.Error
+		cause := "not at this site"
+		switch {
+		case errors.As(err, &unreadable):
+			cause, failure, tolerated = unreadable.cause, unreadable.spec, tolerated || f.Globbed
+		case !errors.As(err, &fault):
+			return nil, err
+		case failure == nil:
+			failure = fault
+		}
+		column[i].Value = unavailable(cause)
+		failed++
+	}
+	switch {
+	case failed == 0 || it.optional:
+	case failed < len(frames):
+		r.note("%s cannot be read at %d of %d sites: %v", it.source(), failed, len(frames), failure)
+	case tolerated:
+		r.note("%v", failure)
+	default:
+		return nil, failure
+	}
+	return column, nil
+}
+
+func (r *request) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(r.notes, note) {
+		r.notes = append(r.notes, note)
+	}
+}
+
+func (r *request) errorf(at probespec.Span, format string, args ...any) *probespec.Error {
+	return r.spec.Errorf(at, format, args...)
+}
+
+// debugInfo returns the binary's DWARF. If there is none, the error says why.
+func (r *request) debugInfo() (*debuginfo.Data, error) {
+	if r.DWARF == nil {
+		return nil, debuginfo.ErrNoDWARF
+	}
+	data, err := r.DWARF()
+	if data == nil && err == nil {
+		err = debuginfo.ErrNoDWARF
+	}
+	return data, err
+}
+
+func unavailable(cause string) ir.Value { return ir.Value{Kind: ir.Unavailable, Text: cause} }
+
+// unreadableCause says why no part of v can be read, or is "" if some can.
+func unreadableCause(v *ir.Value) string {
+	if v.Kind == ir.Unavailable {
+		return v.Text
+	}
+	if v.Kind != ir.Struct && v.Kind != ir.List || v.Len != nil {
+		return ""
+	}
+	cause := ""
+	for i := range v.Fields {
+		if cause = unreadableCause(&v.Fields[i].Value); cause == "" {
+			break
+		}
+	}
+	return cause
+}

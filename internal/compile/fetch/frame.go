@@ -1,0 +1,185 @@
+package fetch
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/probespec"
+)
+
+// frame compiles values at one site.
+type frame struct {
+	*request
+	*Site
+	// start is the frame at the entry of the same call, for a return.
+	start *frame
+
+	lookedUp bool
+	visible  *debuginfo.Scope
+	layout   *callLayout
+}
+
+func (r *request) newFrame(site *Site) *frame {
+	f := &frame{request: r, Site: site}
+	if site.isReturn() && site.Start != nil {
+		f.start = r.newFrame(site.Start)
+	}
+	return f
+}
+
+// scope returns what DWARF says is visible here, or nil if it says nothing.
+// At a return, that is what was visible at the entry.
+func (f *frame) scope() *debuginfo.Scope {
+	if f.start != nil {
+		return f.start.scope()
+	}
+	if !f.lookedUp {
+		f.lookedUp = true
+		if fn := f.findFunction(); fn != nil {
+			f.visible = fn.ScopeAt(f.Addr, f.Line)
+		}
+	}
+	return f.visible
+}
+
+func (f *frame) findFunction() *debuginfo.Function {
+	fn := f.Func
+	if fn == nil {
+		data, err := f.debugInfo()
+		if err != nil {
+			return nil
+		}
+		if fn, err = data.FunctionAt(f.Addr); err != nil {
+			f.note("%v", err)
+		}
+		if fn != nil && f.Kind != Inside {
+			fn = fn.Outermost()
+		}
+	}
+	if fn != nil && (fn.Language == debuginfo.Assembly || !fn.Typed()) {
+		return nil // an assembler, or -g1, declares no parameters even where there are some
+	}
+	return fn
+}
+
+// where names the site in a message.
+func (f *frame) where() string {
+	name := f.Symbol
+	if scope := f.scope(); scope != nil {
+		name = scope.Func.Name
+	}
+	switch {
+	case name == "":
+		return fmt.Sprintf("%#x", f.Addr)
+	case f.Line != 0:
+		return fmt.Sprintf("line %d in %s", f.Line, name)
+	default:
+		return name
+	}
+}
+
+// arg compiles one value of the spec, all but its name.
+func (f *frame) arg(arg probespec.Arg) (ir.Arg, error) {
+	if entry, ok := arg.Value.(*probespec.Entry); ok {
+		if f.start == nil {
+			return ir.Arg{}, f.needsReturn(entry)
+		}
+		arg.Value = entry.X
+		return f.argAtEntry(arg)
+	}
+	o, err := f.eval(arg.Value, wantsType(arg.Type))
+	if err != nil {
+		return ir.Arg{}, err
+	}
+	sh := f.newShaper()
+	value, err := sh.cast(o, arg)
+	if err != nil {
+		return ir.Arg{}, err
+	}
+	if sh.needsEntry && f.start != nil {
+		return f.argAtEntry(arg)
+	}
+	if cause := unreadableCause(&value); cause != "" {
+		return ir.Arg{}, f.unreadable(arg.Value, o, cause)
+	}
+	if depth(&value) > ir.MaxExprDepth {
+		return ir.Arg{}, f.errorf(arg.Value.Pos(), "this value takes more than %d steps to reach", ir.MaxExprDepth).
+			Hint("start from a variable that is nearer to it")
+	}
+	return ir.Arg{Value: value}, nil
+}
+
+func (f *frame) argAtEntry(arg probespec.Arg) (ir.Arg, error) {
+	out, err := f.start.arg(arg)
+	out.AtEntry = true
+	return out, err
+}
+
+// wantsType reports whether a data symbol's declared type matters, which it
+// does not if the spec gives a size.
+func wantsType(t *probespec.Type) bool { return t == nil || t.Bits == 0 && t.Count == 0 }
+
+func depth(v *ir.Value) int {
+	deepest := 0
+	v.Walk(func(v *ir.Value) { deepest = max(deepest, v.X.Depth(), v.Len.Depth()) })
+	return deepest
+}
+
+// unreadable refuses v, and says where or how it can be had.
+func (f *frame) unreadable(v probespec.Value, o object, cause string) error {
+	err := f.errorf(v.Pos(), "%s cannot be read at %s: %s", v, f.where(), cause)
+	if cause == ir.OptimizedOut {
+		err.Msg = fmt.Sprintf("%s is optimized out at %s", v, f.where())
+	}
+	if o.hint != "" {
+		err.Hint("%s", o.hint)
+	}
+	if o.variable != nil && f.scope() != nil {
+		f.hintLiveLines(err, o.variable)
+	}
+	return &unreadableError{spec: err, cause: cause}
+}
+
+func (f *frame) hintLiveLines(err *probespec.Error, v *debuginfo.Variable) {
+	const nearest = 3
+	scope := f.scope()
+	var lines []string
+	for _, line := range scope.LiveLines(v, nearest) {
+		lines = append(lines, path.Base(scope.Func.Decl().File)+":"+strconv.Itoa(line))
+	}
+	if len(lines) > 0 {
+		err.Hint("%s is live at %s", v.Name, strings.Join(lines, ", "))
+	} else if !v.External {
+		err.Hint("no line of this function keeps %s where a probe can read it; building with less optimisation would", v.Name)
+	}
+}
+
+func (f *frame) needsReturn(v probespec.Value) error {
+	err := f.errorf(v.Pos(), "%s needs a return probe", v)
+	if point := f.spec.Point; point.Kind == probespec.AtEntry && !point.Return {
+		return err.Hint("probe %s%%return", point.String())
+	}
+	return err.Hint("probe FUNCTION%%return")
+}
+
+// needsDWARF refuses what only debug info can tell.
+func (f *frame) needsDWARF(v probespec.Value) *probespec.Error {
+	data, err := f.debugInfo()
+	why := fmt.Sprintf("%s has none for the variables of %s", f.Name, f.where())
+	switch {
+	case errors.Is(err, debuginfo.ErrNoDWARF):
+		why = f.Name + " has none"
+	case err != nil:
+		why = err.Error()
+	}
+	fault := f.errorf(v.Pos(), "%s needs debug info (DWARF), and %s", v, why)
+	if data != nil {
+		fault.Hints = append(fault.Hints, data.Gaps()...)
+	}
+	return fault.Hint("build with -g, install the debug package, or give --debug-dir; $arg1 and @symbol need none")
+}

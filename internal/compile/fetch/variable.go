@@ -1,0 +1,249 @@
+package fetch
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/probespec"
+)
+
+// variable evaluates a plain name, and the members after its dots.
+func (f *frame) variable(v *probespec.Variable) (object, error) {
+	data, err := f.debugInfo()
+	if err != nil {
+		return object{}, f.noVariable(v, v.Name)
+	}
+	readings := v.Name.Readings()
+	for _, reading := range readings {
+		// A search of all the DWARF for "s.len" would be slow, and in vain.
+		last := len(reading.Members) == len(readings)-1
+		if !last && !slices.ContainsFunc(f.ELF.Lookup(reading.Root.Text), isData) {
+			continue
+		}
+		o, found, err := f.lookup(data, reading.Root, v.File)
+		if err != nil {
+			return object{}, err
+		}
+		if found {
+			return f.members(o, reading)
+		}
+	}
+	return object{}, f.noVariable(v, readings[len(readings)-1].Root)
+}
+
+func isData(s elfsym.Symbol) bool { return s.Kind == elfsym.Object || s.Kind == elfsym.TLS }
+
+// lookup finds a name as the compiler would have, and failing that among the
+// globals of other units and the symbols.
+func (f *frame) lookup(data *debuginfo.Data, name, file probespec.Name) (o object, found bool, err error) {
+	if f.scope() != nil && file.Text == "" {
+		if o, found = f.inScope(name.Text); found {
+			return o, true, nil
+		}
+	}
+	globals, err := globalsNamed(data, name.Text, file.Text)
+	switch {
+	case err != nil:
+		return object{}, false, err
+	case len(globals) == 1:
+		return f.global(globals[0]), true, nil
+	case len(globals) > 1:
+		var names []string
+		for _, v := range globals {
+			names = append(names, v.Name+"@"+baseName(v.UnitName()))
+		}
+		return object{}, false, f.errorf(name.Span, "%s has %d variables called %q", f.Name, len(globals), name.Text).
+			Hint("choose one: %s", listed(names))
+	}
+	symbols := slices.DeleteFunc(f.ELF.Lookup(name.Text), isCode)
+	if symbols = elfsym.Select(symbols, file.Text); len(symbols) != 1 || f.scope() == nil || symbols[0].Kind == elfsym.Label {
+		return object{}, false, nil
+	}
+	o, err = f.symbolObject(symbols[0], name.Span, true)
+	return o, true, err
+}
+
+// inScope finds a local, a member of *this, or a global of the site's unit.
+func (f *frame) inScope(name string) (object, bool) {
+	for _, v := range f.scope().Variables() {
+		if v.Name == name {
+			return f.local(v), true
+		}
+	}
+	scope := f.scope()
+	if this := scope.Lookup("this"); this != nil && scope.Func.Language == debuginfo.CPlusPlus {
+		if o := f.local(this); o.typ.Underlying().Kind == debuginfo.Pointer {
+			if found, _ := f.search(f.follow(o), name); len(found) == 1 {
+				return found[0], true
+			}
+		}
+	}
+	if v := scope.Lookup(name); v != nil {
+		return f.global(v), true
+	}
+	return object{}, false
+}
+
+// local returns a variable of the function.
+func (f *frame) local(v *debuginfo.Variable) object {
+	switch {
+	case isStatic(v):
+		return f.global(v)
+	case f.isReturn() && v.Result:
+		return f.namedResult(v)
+	case f.isReturn() && v.Param && f.start != nil:
+		o := f.start.local(v)
+		o.atEntry = true
+		return o
+	case f.isReturn():
+		return object{
+			place: place{Location: nowhere("a local does not outlive its function")}, typ: v.Type,
+			hint: "probe the line that returns; 'goprobe lines' shows the lines",
+		}
+	}
+	o := object{place: place{Location: f.scope().Locate(v)}, typ: v.Type, variable: v}
+	if v.Language == debuginfo.Go {
+		o.Location = f.locateGo(v)
+	} else if f.scope().MayLackDereference(v, o.Location) {
+		o.Location = f.behindSlot(v, o.Location)
+	}
+	// Go's convention is surer than its location lists, and C's stands in
+	// for a frame that is not built yet.
+	if f.Kind == Entry && v.Param && (v.Language == debuginfo.Go || o.Cause == debuginfo.InPrologue) && f.followsConvention() {
+		if loc, ok := f.call().find(v); ok {
+			o.Location = loc
+		}
+	}
+	return o
+}
+
+// isStatic reports whether v has one place for the life of the program.
+func isStatic(v *debuginfo.Variable) bool {
+	if v.Param {
+		return false
+	}
+	loc := v.Static()
+	return v.Declaration() || loc.Kind == debuginfo.ThreadLocal || loc.Kind == debuginfo.Memory && loc.X.Op == ir.OpAddr
+}
+
+// global returns a global or a static local, wherever the dynamic linker puts it.
+func (f *frame) global(v *debuginfo.Variable) object {
+	o := object{place: place{Location: v.Static()}}
+	switch {
+	case o.Kind == debuginfo.ThreadLocal:
+		loc, err := f.ELF.LocateTLS(o.Offset)
+		o = f.located(v.Name, loc, err)
+	case o.Kind == debuginfo.Memory && o.X.Op == ir.OpAddr:
+		o = f.located(v.Name, f.ELF.LocateAddr(uint64(o.X.N)), nil)
+	case o.Kind == debuginfo.Unavailable && (v.Declaration() || v.External):
+		name := v.LinkageName
+		if name == "" {
+			name = v.Name
+		}
+		// Some compilers give a thread-local no location, but it has a symbol.
+		symbols := slices.DeleteFunc(f.ELF.Lookup(name), func(s elfsym.Symbol) bool { return isCode(s) || s.Local && s.File != "" })
+		if symbols = elfsym.Select(symbols, ""); len(symbols) == 1 {
+			loc, err := f.ELF.Locate(symbols[0])
+			o = f.located(v.Name, loc, err)
+		} else if v.Declaration() {
+			o.Location = nowhere("it is only declared here, and this file never uses it")
+		}
+	}
+	o.typ = v.Type
+	return o
+}
+
+// globalsNamed returns the variables of any unit that name may mean, best first.
+func globalsNamed(data *debuginfo.Data, name, file string) ([]*debuginfo.Variable, error) {
+	globals, err := data.Globals(name)
+	if file != "" {
+		globals = slices.DeleteFunc(slices.Clone(globals), func(v *debuginfo.Variable) bool { return !inFile(v, file) })
+	}
+	globals = prefer(globals, func(v *debuginfo.Variable) bool { return v.Name == name })
+	return prefer(globals, func(v *debuginfo.Variable) bool { return v.External }), err
+}
+
+// prefer returns the variables that pass, or all of them if none does.
+func prefer(all []*debuginfo.Variable, pass func(*debuginfo.Variable) bool) []*debuginfo.Variable {
+	if !slices.ContainsFunc(all, pass) {
+		return all
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(v *debuginfo.Variable) bool { return !pass(v) })
+}
+
+func inFile(v *debuginfo.Variable, file string) bool {
+	suffix := "/" + strings.TrimPrefix(path.Clean(file), "/")
+	return strings.HasSuffix("/"+v.UnitName(), suffix) || strings.HasSuffix("/"+v.Decl().File, suffix)
+}
+
+func baseName(file string) string { return file[strings.LastIndexByte(file, '/')+1:] }
+
+func (f *frame) noVariable(v *probespec.Variable, name probespec.Name) error {
+	scope := f.scope()
+	if scope == nil {
+		err := f.needsDWARF(v)
+		if _, symbols := f.findSymbols(v.Name); len(symbols) > 0 {
+			err.Hints = slices.Insert(err.Hints, 0, "did you mean the data symbol @"+v.Name.String()+"?")
+		}
+		return err
+	}
+	var names []string
+	for _, local := range f.scope().Variables() {
+		if isSourceVariable(local) {
+			names = append(names, local.Name)
+		}
+	}
+	candidates := slices.Clone(names)
+	for _, global := range scope.UnitGlobals() {
+		candidates = append(candidates, global.Name, global.Name[strings.LastIndexAny(global.Name, ".:")+1:])
+	}
+	err := f.errorf(name.Span, "there is no variable %q at %s", name.Text, f.where())
+	if v.File.Text != "" {
+		err.Msg = "there is no global " + name.String() + " in " + v.File.String()
+	}
+	err.Suggest("", name.Text, candidates)
+	if lines := f.linesWith(name.Text); len(lines) > 0 {
+		err.Hint("it is in scope at %s", listed(lines))
+	}
+	if len(names) > 0 {
+		err.Hint("in scope: %s", listed(names))
+	}
+	return err
+}
+
+// isSourceVariable passes over what the compiler declared for its own use.
+func isSourceVariable(v *debuginfo.Variable) bool {
+	name := v.Name
+	return name != "" && name != "_" && !strings.ContainsAny(name[:1], "~.#") && (!v.Artificial || name == "this")
+}
+
+// group returns the values that $params, $locals or $vars stands for.
+func (f *frame) group(v *probespec.Builtin) ([]probespec.Value, error) {
+	var values []probespec.Value
+	if f.USDT != nil && v.Name != probespec.BuiltinLocals {
+		for i := range splitOperands(f.USDT.Args) {
+			values = append(values, &probespec.Builtin{Span: v.Span, Name: probespec.BuiltinArg, N: i + 1, Numbered: true})
+		}
+		return values, nil
+	}
+	if f.scope() == nil {
+		return nil, f.needsDWARF(v)
+	}
+	if f.isReturn() && v.Name == probespec.BuiltinLocals {
+		return nil, f.errorf(v.Span, "locals do not outlive their function").Hint("probe the line that returns, or use $params")
+	}
+	for _, local := range f.scope().Variables() {
+		isParam := local.Param && !local.Result
+		wanted := isParam && v.Name != probespec.BuiltinLocals ||
+			!isParam && v.Name != probespec.BuiltinParams && (!f.isReturn() || local.Result)
+		if wanted && isSourceVariable(local) {
+			name := probespec.Name{Span: v.Span, Text: local.Name, Quoted: true}
+			values = append(values, &probespec.Variable{Span: v.Span, Name: name})
+		}
+	}
+	return values, nil
+}

@@ -1,0 +1,96 @@
+package hit
+
+import "github.com/goprobe/goprobe/internal/ir"
+
+// Layout says where everything is in the records of one site. An offset of 0
+// means that the part is absent.
+type Layout struct {
+	Event string `json:"event"`
+	// Site is the function, with its file and line where known.
+	Site      string  `json:"site"`
+	Arch      ir.Arch `json:"arch"`
+	Uretprobe bool    `json:"uretprobe,omitempty"`
+	Args      []Cell  `json:"args,omitempty"`
+	// Entry is the part that was captured when the call began.
+	Entry *Entry `json:"entry,omitempty"`
+	// Counters is a status word and then each counter's reading.
+	Counters int `json:"counters,omitempty"`
+	// Regs is struct pt_regs, and Stack is the span of the stack's copy.
+	Regs  Extent `json:"regs,omitzero"`
+	Stack int    `json:"stack,omitempty"`
+
+	// Fixed is the size without the strings and stack that follow.
+	Fixed int `json:"-"`
+	// Zero lists what must be cleared before the values are read.
+	Zero []Extent `json:"-"`
+	// Key lists the parts that identify a hit in a summary.
+	Key []Extent `json:"-"`
+}
+
+// Entry is the part of a return record that is filled at the call's entry and
+// kept in the kernel until it returns. It starts at HeaderSize.
+type Entry struct {
+	Counters int `json:"counters,omitempty"`
+
+	Size int      `json:"-"`
+	Zero []Extent `json:"-"`
+	// Cells are read at entry. Saved holds those that stand for OpEntry nodes,
+	// by the text of the operand.
+	Cells []Cell          `json:"-"`
+	Saved map[string]Cell `json:"-"`
+}
+
+// Offsets of the fields that start an Entry.
+const (
+	// EntryTimeAt holds 0 if the entry was not seen.
+	EntryTimeAt = HeaderSize
+	// EntryThreadAt holds the thread, since a goroutine may return on another.
+	EntryThreadAt = HeaderSize + 8
+)
+
+// Extent is a range of a record, in multiples of 8 bytes.
+type Extent struct {
+	At   int `json:"at"`
+	Size int `json:"size"`
+}
+
+// Cell is the place of one ir.Value, with what it takes to show it.
+type Cell struct {
+	Name  string          `json:"name,omitempty"`
+	Kind  ir.Kind         `json:"kind"`
+	Text  string          `json:"text,omitempty"`
+	Size  int             `json:"size,omitempty"`
+	Enum  []ir.Enumerator `json:"enum,omitempty"`
+	Match []uint64        `json:"match,omitempty"`
+	Cut   bool            `json:"cut,omitempty"`
+	// Slot is 8 bytes: a scalar extended to 64 bits, a string's span, a list's
+	// length or a choice's selector. Status is one byte.
+	Slot   int `json:"slot,omitempty"`
+	Status int `json:"status,omitempty"`
+	// NeedsEntry is set if the value is unknown without the call's entry.
+	NeedsEntry bool   `json:"needs_entry,omitempty"`
+	Fields     []Cell `json:"fields,omitempty"`
+
+	Value *ir.Value `json:"-"`
+	// AtEntry is set on an argument that lies within the Entry.
+	AtEntry bool `json:"-"`
+	// Room is the most bytes of a string that are kept. Buffer is their place,
+	// if they have a fixed one and are not appended to the record.
+	Room   int `json:"-"`
+	Buffer int `json:"-"`
+	// extent covers the cell and all within it, if it has fixed buffers.
+	extent Extent
+}
+
+// StringSlack is what a string needs beyond its Room: one byte to tell that it
+// goes on, and one for the NUL that the kernel adds.
+const StringSlack = 2
+
+// Find returns the cell that a ir.Operand's path names.
+func (l *Layout) Find(path []int) *Cell {
+	c := &l.Args[path[0]]
+	for _, i := range path[1:] {
+		c = &c.Fields[i]
+	}
+	return c
+}

@@ -1,0 +1,217 @@
+package hit
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/goprobe/goprobe/internal/ir"
+)
+
+// Limits on one record.
+const (
+	// MaxSize is what a perf sample's 16-bit length leaves, rounded down.
+	MaxSize = 65000
+	// maxFixed keeps every slot within reach of a BPF instruction's offset.
+	maxFixed = 30000
+	// MaxString is the most that Options.MaxString may be.
+	MaxString = 60000
+	// StackSize is the most stack that is copied for a hit.
+	StackSize = 32 << 10
+)
+
+// Options say what records hold beyond the probes' own values.
+type Options struct {
+	MaxString int
+	// Counters are the names of the perf counters read at each hit.
+	Counters []string
+	// RegsSize, if set, adds the registers and a copy of the stack.
+	RegsSize int
+	// Timed pairs every return with its entry, wanted by a value or not.
+	Timed bool
+	// By names the arguments that make up a summary's key.
+	By []string
+}
+
+// Plan is the layout of every site of some probes.
+type Plan struct {
+	Options
+	// Sites are in the order of the probes, then of their own sites.
+	Sites []Site
+	// Calls are the entries that must be probed for the sake of returns.
+	Calls []Call
+	// Size, EntrySize and KeySize are the largest over all sites.
+	Size, EntrySize, KeySize int
+}
+
+// Site is a probe's site with its layout.
+type Site struct {
+	*ir.Site
+	Probe  int
+	Layout Layout
+	// CallIndex is the site's place in Plan.Calls, if Layout.Entry is set.
+	CallIndex int
+}
+
+// Call is a function's entry, shared by the return sites of one probe.
+type Call struct {
+	*ir.Call
+	Probe int
+	Entry *Entry
+}
+
+// NewPlan lays out the records of the probes. Its errors are the user's.
+func NewPlan(probes []ir.Probe, o Options) (*Plan, error) {
+	plan := &Plan{Options: o}
+	for i := range probes {
+		if err := plan.addProbe(i, &probes[i]); err != nil {
+			return nil, fmt.Errorf("%s: %w", probes[i].Name(), err)
+		}
+	}
+	return plan, nil
+}
+
+// Layouts returns what a reader needs, indexed as SiteAt is.
+func (p *Plan) Layouts() []Layout {
+	layouts := make([]Layout, len(p.Sites))
+	for i := range p.Sites {
+		layouts[i] = p.Sites[i].Layout
+	}
+	return layouts
+}
+
+func (p *Plan) addProbe(index int, pr *ir.Probe) error {
+	calls := map[uint64]int{}
+	for i := range pr.Sites {
+		site := Site{Site: &pr.Sites[i], Probe: index}
+		site.Layout = Layout{Event: pr.Name(), Site: label(site.Site), Arch: pr.Binary.Arch, Uretprobe: site.Uretprobe}
+		if err := p.checkDeltas(site.Args); err != nil {
+			return err
+		}
+		if p.Timed || slices.ContainsFunc(site.Args, argNeedsEntry) {
+			if site.Call == nil {
+				return fmt.Errorf("its calls cannot be timed: give the binary and a spec such as '%s%%return'", site.Func)
+			}
+			at, known := calls[site.Call.Entry.Offset]
+			if !known {
+				at = len(p.Calls)
+				calls[site.Call.Entry.Offset] = at
+				p.Calls = append(p.Calls, Call{Call: site.Call, Probe: index, Entry: p.layEntry(pr, site.Call.Entry)})
+			}
+			site.CallIndex, site.Layout.Entry = at, p.Calls[at].Entry
+		}
+		if err := p.laySite(&site); err != nil {
+			return err
+		}
+		p.Sites = append(p.Sites, site)
+	}
+	return nil
+}
+
+func (p *Plan) checkDeltas(args []ir.Arg) error {
+	for i := range args {
+		if v := &args[i].Value; v.Kind == ir.Delta && !slices.Contains(p.Counters, v.Text) {
+			return fmt.Errorf("$delta(%s) needs its counter: add --counter %[1]s", v.Text)
+		}
+	}
+	return nil
+}
+
+// layEntry makes room for all that any return site wants from the entry.
+func (p *Plan) layEntry(pr *ir.Probe, at ir.Place) *Entry {
+	a := allocator{end: EntryThreadAt + 8, maxString: p.MaxString}
+	entry := &Entry{Saved: map[string]Cell{}, Counters: a.counters(len(p.Counters))}
+	save := func(e *ir.Expr) bool {
+		if e.Op != ir.OpEntry {
+			return true
+		}
+		if _, known := entry.Saved[e.X.String()]; !known {
+			cell := a.cell("", &ir.Value{Kind: ir.Unsigned, Size: 8, X: e.X}, false)
+			entry.Saved[e.X.String()] = cell
+			entry.Cells = append(entry.Cells, cell)
+		}
+		return false
+	}
+	for _, site := range pr.Sites {
+		if site.Call == nil || site.Call.Entry != at {
+			continue
+		}
+		for i := range site.Args {
+			arg := &site.Args[i]
+			if !arg.AtEntry {
+				arg.Value.Walk(func(v *ir.Value) { v.X.Walk(save); v.Len.Walk(save) })
+			} else if entry.find(arg.Name) < 0 {
+				entry.Cells = append(entry.Cells, a.whole(arg))
+			}
+		}
+	}
+	entry.Size, entry.Zero = a.end-HeaderSize, a.zero
+	p.EntrySize = max(p.EntrySize, entry.Size)
+	return entry
+}
+
+func (e *Entry) find(name string) int {
+	return slices.IndexFunc(e.Cells, func(c Cell) bool { return c.Name == name })
+}
+
+func (p *Plan) laySite(site *Site) error {
+	l := &site.Layout
+	a := allocator{end: HeaderSize, maxString: p.MaxString}
+	if l.Entry != nil {
+		a.end += l.Entry.Size
+	}
+	l.Counters = a.counters(len(p.Counters))
+	keySize := 8 // the site comes first
+	for i := range site.Args {
+		arg := &site.Args[i]
+		inKey := slices.Contains(p.By, arg.Name)
+		var cell Cell
+		switch {
+		case arg.AtEntry:
+			cell = l.Entry.Cells[l.Entry.find(arg.Name)]
+		case inKey:
+			cell = a.whole(arg)
+		default:
+			cell = a.cell(arg.Name, &arg.Value, false)
+		}
+		if inKey {
+			l.Key = append(l.Key, cell.extent)
+			keySize += cell.extent.Size
+		}
+		l.Args = append(l.Args, cell)
+	}
+	if p.RegsSize > 0 {
+		l.Regs = Extent{a.take(p.RegsSize), p.RegsSize}
+		l.Stack = a.take(8)
+		a.appended += StackSize
+	}
+	l.Fixed, l.Zero = a.end, a.zero
+	size := align(a.end + a.appended)
+	if size > MaxSize || a.end > maxFixed {
+		return fmt.Errorf("a hit could take %d bytes, more than a record holds (%d, or %d where strings are kept from entry or counted by): lower --max-string, or ask for fewer values",
+			size, MaxSize, maxFixed)
+	}
+	p.Size, p.KeySize = max(p.Size, size), max(p.KeySize, keySize)
+	return nil
+}
+
+func argNeedsEntry(arg ir.Arg) bool {
+	needs := arg.AtEntry
+	arg.Value.Walk(func(v *ir.Value) { needs = needs || needsEntry(v) })
+	return needs
+}
+
+func needsEntry(v *ir.Value) bool {
+	return v.Kind == ir.Latency || v.Kind == ir.Delta || v.X.Uses(ir.OpEntry) || v.Len.Uses(ir.OpEntry)
+}
+
+func label(site *ir.Site) string {
+	name := site.Func
+	if name == "" {
+		name = fmt.Sprintf("%#x", site.Offset)
+	}
+	if site.File == "" {
+		return name
+	}
+	return fmt.Sprintf("%s %s:%d", name, path.Base(site.File), site.Line)
+}

@@ -1,0 +1,92 @@
+// Package ir holds the nouns that the compiler and its two back ends share:
+// a Probe, its Sites, and the fetch trees that say where each value is.
+//
+// Everything here is inert and finite. Event records and shared streams store
+// it as JSON, so the field tags and the string constants are a stored format.
+package ir
+
+// Arch names the instruction set of a probed file.
+type Arch string
+
+// The architectures that goprobe compiles for.
+const (
+	AMD64 Arch = "amd64"
+	I386  Arch = "386"
+	ARM64 Arch = "arm64"
+)
+
+// Probe is one event: every place that it fires, and what is read there.
+type Probe struct {
+	Group string `json:"group"`
+	Event string `json:"event"`
+	// Spec compiles to this probe alone: a glob is narrowed to its one match.
+	Spec   string `json:"spec"`
+	Binary Binary `json:"binary"`
+	// Return is set when the event reports returns, by uretprobe or otherwise.
+	Return bool   `json:"return,omitempty"`
+	Sites  []Site `json:"sites"`
+	// Notes tell the user what was assumed, or what the sites do not cover.
+	Notes []string `json:"-"`
+}
+
+// Name returns GROUP:EVENT.
+func (p *Probe) Name() string { return p.Group + ":" + p.Event }
+
+// Binary is the file that a probe's offsets belong to.
+type Binary struct {
+	Path string `json:"path"`
+	Arch Arch   `json:"arch"`
+	// Identity is zero for another tool's event, whose file is unknown.
+	Identity Identity `json:"identity,omitzero"`
+}
+
+// Place is an instruction in the binary.
+type Place struct {
+	// Offset is in the file; Addr is the link-time virtual address. Where only
+	// the offset is known, Addr equals it and OpAddr counts from there too.
+	Offset uint64 `json:"offset"`
+	Addr   uint64 `json:"addr"`
+}
+
+// Site is one uprobe of an event. Sites may differ in their arguments' types,
+// as overloads and USDT notes do.
+type Site struct {
+	Place
+	// Uretprobe makes the site fire when the function that starts here returns.
+	Uretprobe bool `json:"uretprobe,omitempty"`
+	// Semaphore is the file offset of a USDT reference counter, or 0.
+	Semaphore uint64 `json:"semaphore,omitempty"`
+	Func      string `json:"func,omitempty"`
+	File      string `json:"file,omitempty"`
+	Line      int    `json:"line,omitempty"`
+	Args      []Arg  `json:"args,omitempty"`
+	// Call is set on the sites of a return probe. A back end probes the entry
+	// only if something is wanted from there.
+	Call *Call `json:"call,omitempty"`
+	// Placement says, for explain, why the site is at this instruction.
+	Placement string `json:"-"`
+}
+
+// Call pairs a return site with the entry of the same call.
+type Call struct {
+	// Entry runs once per call. The return sites of one function share it,
+	// and take the same values from it.
+	Entry Place `json:"entry"`
+	// EntryFrame, read at Entry, equals ReturnFrame, read at the return site,
+	// and differs between the live calls of one owner: the canonical frame
+	// address or, on a stack that can move, its distance from the top.
+	EntryFrame  *Expr `json:"entry_frame"`
+	ReturnFrame *Expr `json:"return_frame"`
+	// Owner is read at both places and names the goroutine. Nil is the thread.
+	Owner *Expr `json:"owner,omitempty"`
+}
+
+// Arg is a named value that a site reports.
+type Arg struct {
+	Name string `json:"name"`
+	// Source is the value as the spec wrote it, such as "@counter" or "p->len".
+	Source string `json:"source,omitempty"`
+	// AtEntry reads all of Value, strings too, at the site's Call.Entry.
+	AtEntry bool  `json:"at_entry,omitempty"`
+	Value   Value `json:"value"`
+}
