@@ -29,6 +29,8 @@ var commands = map[string]func(ts *testscript.TestScript, neg bool, args []strin
 	"holds":    command(1, "NAME", script.holds),
 	"released": command(1, "NAME", script.released),
 	"capture":  command(1, "VARIABLE", script.capture),
+
+	"toolchain": command(1, "NAME...", script.toolchain),
 }
 
 // script is a running script as a testenv.T.

@@ -19,6 +19,8 @@ import (
 var (
 	kernelMark = regexp.MustCompile(`(?m)^kernel$`)
 	vmMark     = regexp.MustCompile(`(?m)^vm$`)
+	// A script with this command needs compilers that "make test" does not install.
+	toolchainMark = regexp.MustCompile(`(?m)^toolchain `)
 )
 
 // TestScript runs testdata/script/AREA/NAME.txtar as TestScript/AREA/NAME.
@@ -53,6 +55,9 @@ func scriptsFor(t *testing.T, area string) []string {
 		wanted := !vmMark.Match(text)
 		if testenv.InVM() {
 			wanted = vmMark.Match(text) || kernelMark.Match(text)
+		}
+		if toolchainMark.Match(text) {
+			wanted = testenv.Compilers() != testenv.Installed && !testenv.InVM()
 		}
 		if wanted {
 			files = append(files, file)

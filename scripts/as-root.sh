@@ -7,4 +7,4 @@ set -euo pipefail
 exec sudo -H env -u SUDO_UID -u SUDO_GID -u SUDO_USER \
 	PATH="$PATH:/usr/sbin:/sbin" RUSTUP_HOME="${RUSTUP_HOME:-$HOME/.rustup}" \
 	GOMODCACHE="$(go env GOMODCACHE)" GOPROXY="$(go env GOPROXY)" GOFLAGS=-buildvcs=false \
-	GOPROBE_TEST_BINARY="${GOPROBE_TEST_BINARY:-}" "$@"
+	GOPROBE_TEST_BINARY="${GOPROBE_TEST_BINARY:-}" GOPROBE_TEST_COMPILERS="${GOPROBE_TEST_COMPILERS:-}" "$@"

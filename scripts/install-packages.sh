@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: install-packages.sh demo|test|kernels|bench
+# Usage: install-packages.sh demo|test|kernels|bench|clang-NN
 # Installs whichever Debian 12 packages a make target lacks, through sudo if need be.
 set -euo pipefail
 compilers=(gcc g++ libc6-dev binutils clang lld llvm dwz lib32gcc-12-dev lib32stdc++-12-dev libc6-dev-i386
@@ -12,6 +12,7 @@ demo) wanted=(gcc libc6-dev jq) ;;
 test) wanted=("${compilers[@]}" elfutils gdb git jq libc6-dbg libcap2-bin linux-perf procps python3.11-dbg rpm strace sudo) ;;
 kernels) wanted=("${compilers[@]}" cpio qemu-system-arm qemu-system-x86) ;;
 bench) wanted=(bpftrace gcc libc6-dev linux-perf python3.11-dbg) ;;
+clang-[0-9][0-9]) wanted=("$1") ;;
 *)
 	echo "$0: unknown set $1" >&2
 	exit 2

@@ -1,0 +1,35 @@
+package testenv
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// A Reach is how many compilers a run of the tests covers.
+type Reach int
+
+// Each reach includes those before it.
+const (
+	Installed Reach = iota // what "make test" installs
+	Wide                   // some older and newer releases too
+	Whole                  // every release and build that docs/compilers.md lists
+)
+
+// Compilers returns the reach that $GOPROBE_TEST_COMPILERS asks for: "wide" or "whole".
+func Compilers() Reach {
+	switch os.Getenv("GOPROBE_TEST_COMPILERS") {
+	case "":
+		return Installed
+	case "whole":
+		return Whole
+	}
+	return Wide
+}
+
+// Toolchain returns the path of a compiler, such as go1.21, clang++-19 or
+// rustc-1.75, which scripts/toolchain.sh installs on first use.
+func Toolchain(t T, name string) string {
+	t.Helper()
+	return strings.TrimSpace(Run(t, "/", filepath.Join(Root(t), "scripts", "toolchain.sh"), name))
+}
