@@ -80,7 +80,7 @@ func Open(f *os.File, path string, o OpenOptions) (*Binary, error) {
 	b.text = sync.OnceValue(b.newText)
 	b.unwinds = sync.OnceValue(b.findUnwinders)
 	b.decoded, b.goHosts = map[uint64]decoding{}, map[uint64]*goHost{}
-	b.values = &fetch.Binary{Name: o.Name, ELF: b.elf, Arch: b.info.Arch, DWARF: b.dwarf}
+	b.values = &fetch.Binary{Name: o.Name, ELF: b.elf, Arch: b.arch, DWARF: b.dwarf}
 	return b, nil
 }
 

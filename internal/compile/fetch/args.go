@@ -5,18 +5,17 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/probespec"
 )
 
 // request is the work of one call of Args.
 type request struct {
-	*Binary
-	arch  *arch.Arch
-	spec  *probespec.Spec
-	notes []string
+	binary *lang.Binary
+	spec   *probespec.Spec
+	notes  []string
 }
 
 // item is one value of a spec, once $params and its like are expanded.
@@ -66,7 +65,7 @@ func (b *Binary) Args(spec *probespec.Spec, sites []Site) (args [][]ir.Arg, note
 }
 
 func (b *Binary) newRequest(spec *probespec.Spec) *request {
-	return &request{Binary: b, arch: arch.For(b.Arch), spec: spec}
+	return &request{binary: (*lang.Binary)(b), spec: spec}
 }
 
 // WantsFrame reports whether a spec's values are better read after the
@@ -106,7 +105,7 @@ func (b *Binary) NeedsEntry(spec *probespec.Spec, fn *debuginfo.Function) bool {
 	exit := entry
 	exit.Kind, exit.Start = Return, &entry
 	f := b.newRequest(spec).newFrame(&exit)
-	return f.scope() != nil && slices.ContainsFunc(f.call().results, func(s slot) bool { return s.loc.X.Uses(ir.OpEntry) })
+	return f.Scope() != nil && slices.ContainsFunc(f.Call().Results, func(s lang.Slot) bool { return s.Location.X.Uses(ir.OpEntry) })
 }
 
 // operand returns the value that v is derived from, or nil.
@@ -205,7 +204,7 @@ func (r *request) column(it item, frames []*frame) ([]ir.Arg, error) {
 		case failure == nil:
 			failure = fault
 		}
-		column[i].Value = unavailable(cause)
+		column[i].Value = lang.Unavailable(cause)
 		failed++
 	}
 	switch {
@@ -229,20 +228,6 @@ func (r *request) note(format string, args ...any) {
 func (r *request) errorf(at probespec.Span, format string, args ...any) *probespec.Error {
 	return r.spec.Errorf(at, format, args...)
 }
-
-// debugInfo returns the binary's DWARF. If there is none, the error says why.
-func (r *request) debugInfo() (*debuginfo.Data, error) {
-	if r.DWARF == nil {
-		return nil, debuginfo.ErrNoDWARF
-	}
-	data, err := r.DWARF()
-	if data == nil && err == nil {
-		err = debuginfo.ErrNoDWARF
-	}
-	return data, err
-}
-
-func unavailable(cause string) ir.Value { return ir.Value{Kind: ir.Unavailable, Text: cause} }
 
 // unreadableCause says why no part of v can be read, or is "" if some can.
 func unreadableCause(v *ir.Value) string {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/testenv"
 	"github.com/goprobe/goprobe/probespec"
@@ -44,7 +46,7 @@ func TestNames(t *testing.T) {
 }
 
 func TestUSDTOperands(t *testing.T) {
-	b := openBinary(t, testenv.Build(t, "gcc -g", "app.c", "int table[4]; int main(void) { return 0; }"), ir.AMD64)
+	b := openBinary(t, testenv.Build(t, "gcc -g", "app.c", "int table[4]; int main(void) { return 0; }"))
 	table := fmt.Sprintf("addr(%#x)", b.ELF.Lookup("table")[0].Addr+8)
 	for _, c := range []struct {
 		arch          ir.Arch
@@ -74,7 +76,7 @@ func TestUSDTOperands(t *testing.T) {
 		{ir.ARM64, "4@[x0, #:lo12:table+8]", "unsigned4 load32(" + table + ")"},
 		{ir.ARM64, "8@d0", ""},
 	} {
-		b.Arch = c.arch
+		b.Arch = arch.For(c.arch)
 		got := ""
 		args, _, err := b.Args(parse(t, "$arg2"), []Site{{USDT: &elfsym.USDT{Args: "4@[x9, 1] " + c.operand}}})
 		if err == nil {
@@ -85,4 +87,18 @@ func TestUSDTOperands(t *testing.T) {
 			t.Errorf("%s on %s is %q (%v), want %q", c.operand, c.arch, got, err, c.want)
 		}
 	}
+}
+
+func openBinary(t *testing.T, path string) *Binary {
+	t.Helper()
+	file, err := elfsym.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = file.Close() })
+	data, err := debuginfo.Open(file, nil, debuginfo.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &Binary{Name: path, ELF: file, Arch: arch.For(ir.AMD64), DWARF: func() (*debuginfo.Data, error) { return data, nil }}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -18,18 +19,18 @@ var castKinds = map[probespec.TypeKind]ir.Kind{
 }
 
 // cast shapes o by the type that the spec gives it, or else by its own.
-func (sh *shaper) cast(o object, arg probespec.Arg) (ir.Value, error) {
+func (sh *shaper) cast(o lang.Object, arg probespec.Arg) (ir.Value, error) {
 	t := arg.Type
-	if o.fixed != nil {
-		return sh.castFixed(*o.fixed, arg)
+	if o.Fixed != nil {
+		return sh.castFixed(*o.Fixed, arg)
 	}
 	if o.Kind == debuginfo.Unavailable && o.Target == nil {
-		_, cause := o.low(8)
-		return unavailable(cause), nil
+		_, cause := o.Low(8)
+		return lang.Unavailable(cause), nil
 	}
-	switch o = sh.referent(o); {
-	case t == nil && o.typ != nil:
-		return sh.shape(o), nil
+	switch o = sh.Referent(o); {
+	case t == nil && o.Type != nil:
+		return sh.Shape(o), nil
 	case t == nil:
 		return sh.assume(o, arg)
 	case t.Count > 0:
@@ -55,19 +56,19 @@ func (sh *shaper) castFixed(v ir.Value, arg probespec.Arg) (ir.Value, error) {
 }
 
 // assume shapes an object that nothing gives a type.
-func (sh *shaper) assume(o object, arg probespec.Arg) (ir.Value, error) {
-	if o.symbol != nil {
-		if o.size == 0 {
+func (sh *shaper) assume(o lang.Object, arg probespec.Arg) (ir.Value, error) {
+	if o.Symbol != nil {
+		if o.Size == 0 {
 			return ir.Value{}, sh.needsType(o, arg)
 		}
-		sh.note("%s has no type in the debug info: assumed s%d from its size; add :TYPE to choose", arg.Value, 8*o.size)
+		sh.note("%s has no type in the debug info: assumed s%d from its size; add :TYPE to choose", arg.Value, 8*o.Size)
 	}
-	return sh.scalar(o, o.kind, sh.ownSize(o)), nil
+	return sh.scalar(o, o.Format, sh.ownSize(o)), nil
 }
 
-func (sh *shaper) needsType(o object, arg probespec.Arg) error {
-	why := fmt.Sprintf("has %d bytes", o.symbol.Size)
-	if v, ok := arg.Value.(*probespec.Symbol); ok && v.HasOffset || o.symbol.Size == 0 {
+func (sh *shaper) needsType(o lang.Object, arg probespec.Arg) error {
+	why := fmt.Sprintf("has %d bytes", o.Symbol.Size)
+	if v, ok := arg.Value.(*probespec.Symbol); ok && v.HasOffset || o.Symbol.Size == 0 {
 		why = "has no known size"
 	}
 	return sh.errorf(arg.Value.Pos(), "%s needs a type: it %s, and no debug info describes it", arg.Value, why).
@@ -75,28 +76,28 @@ func (sh *shaper) needsType(o object, arg probespec.Arg) error {
 }
 
 // ownSize is the size of a number whose type gives none.
-func (sh *shaper) ownSize(o object) int64 {
+func (sh *shaper) ownSize(o lang.Object) int64 {
 	switch {
-	case o.typ != nil:
-		return sh.sizeOf(o.typ)
-	case o.size > 0:
-		return o.size
+	case o.Type != nil:
+		return sh.SizeOf(o.Type)
+	case o.Size > 0:
+		return o.Size
 	default:
-		return sh.wordSize()
+		return sh.WordSize()
 	}
 }
 
-func (sh *shaper) castNumber(o object, arg probespec.Arg) (ir.Value, error) {
+func (sh *shaper) castNumber(o lang.Object, arg probespec.Arg) (ir.Value, error) {
 	t := arg.Type
 	kind, size, own := castKinds[t.Kind], int64(t.Bits/8), sh.ownSize(o)
-	bounded := o.size > 0 || o.typ != nil && own > 0 && o.symbol == nil
+	bounded := o.Size > 0 || o.Type != nil && own > 0 && o.Symbol == nil
 	switch {
 	case t.Kind == probespec.TypeChar:
 		size = 1
-	case size == 0 && o.symbol != nil && o.typ == nil && o.size == 0:
+	case size == 0 && o.Symbol != nil && o.Type == nil && o.Size == 0:
 		return ir.Value{}, sh.needsType(o, arg)
-	case size == 0 && !isScalarSize(own):
-		return ir.Value{}, sh.errorf(t.Span, "%s is not a number: its type is %s", arg.Value, o.typ).
+	case size == 0 && !lang.IsScalarSize(own):
+		return ir.Value{}, sh.errorf(t.Span, "%s is not a number: its type is %s", arg.Value, o.Type).
 			Hint("name a part of it, or give a size, as in :%s32", t)
 	case size == 0:
 		size = own
@@ -111,79 +112,72 @@ func (sh *shaper) castNumber(o object, arg probespec.Arg) (ir.Value, error) {
 	}
 	if bounded && size > own {
 		// The bytes past a value are not its own. Its own give the same number.
-		if !isScalarSize(own) {
+		if !lang.IsScalarSize(own) {
 			return ir.Value{}, sh.errorf(t.Span, "%s has only %d bytes", arg.Value, own)
 		}
-		if size = own; kind == ir.Signed && o.isUnsigned() {
+		if size = own; kind == ir.Signed && o.IsUnsigned() {
 			kind = ir.Unsigned
 		}
 	}
 	return sh.scalar(o, kind, size), nil
 }
 
-func (o object) isUnsigned() bool {
-	if o.typ == nil {
-		return o.kind == ir.Unsigned
-	}
-	return !o.typ.Underlying().Signed()
-}
-
-func (sh *shaper) castBitfield(o object, arg probespec.Arg, bounded bool) (ir.Value, error) {
+func (sh *shaper) castBitfield(o lang.Object, arg probespec.Arg, bounded bool) (ir.Value, error) {
 	t := arg.Type
 	size := int64(t.Bits / 8)
 	if own := sh.ownSize(o); bounded && size > own {
-		if int64(t.Offset+t.Width) > 8*own || !isScalarSize(own) {
+		if int64(t.Offset+t.Width) > 8*own || !lang.IsScalarSize(own) {
 			return ir.Value{}, sh.errorf(t.Span, "%s has only %d bits", arg.Value, 8*own)
 		}
 		size = own
 	}
 	v := sh.scalar(o, ir.Unsigned, size)
 	if v.X != nil {
-		v.X = field(v.X, int64(t.Offset), int64(t.Width), false)
+		v.X = lang.Field(v.X, int64(t.Offset), int64(t.Width), false)
 	}
 	return v, nil
 }
 
 // checkFloat refuses to show as a float what is surely not one.
-func (sh *shaper) checkFloat(o object, arg probespec.Arg, bounded bool) error {
+func (sh *shaper) checkFloat(o lang.Object, arg probespec.Arg, bounded bool) error {
 	t := arg.Type
-	if v, ok := arg.Value.(*probespec.Builtin); ok && sh.USDT == nil && o.typ == nil &&
-		(v.Name == probespec.BuiltinRetval || v.Name == probespec.BuiltinArg && len(sh.convention().Args) > 0) {
+	if v, ok := arg.Value.(*probespec.Builtin); ok && sh.USDT == nil && o.Type == nil &&
+		(v.Name == probespec.BuiltinRetval || v.Name == probespec.BuiltinArg && len(sh.Convention().Args) > 0) {
 		return sh.errorf(t.Span, "%s is an integer register; floats are passed in vector registers, which a probe cannot read", v).
 			Hint("probe a line where the float is in memory")
 	}
-	isFloat := o.kind == ir.Float || o.typ != nil && o.typ.Underlying().Kind == debuginfo.Float
+	isFloat := o.Format == ir.Float || o.Type != nil && o.Type.Underlying().Kind == debuginfo.Float
 	if own, size := sh.ownSize(o), int64(t.Bits/8); bounded && (size > own || isFloat && size != own) {
 		return sh.errorf(t.Span, "%s has %d bytes, and an %s has %d", arg.Value, own, t, size)
 	}
 	return nil
 }
 
-func (sh *shaper) castString(o object, arg probespec.Arg) (ir.Value, error) {
+func (sh *shaper) castString(o lang.Object, arg probespec.Arg) (ir.Value, error) {
 	v, isSymbol := arg.Value.(*probespec.Symbol)
 	switch {
 	case isSymbol && v.HasOffset:
 		bound := int64(0)
-		if v.Offset >= 0 && o.symbol != nil {
-			bound = max(int64(o.symbol.Size)-v.Offset, 0)
+		if v.Offset >= 0 && o.Symbol != nil {
+			bound = max(int64(o.Symbol.Size)-v.Offset, 0)
 		}
-		return sh.cstring(o.place, bound), nil
-	case o.symbol != nil && o.typ == nil:
-		if size := int64(o.symbol.Size); size == 0 || size == sh.wordSize() {
+		return sh.cstring(o.Place, bound), nil
+	case o.Symbol != nil && o.Type == nil:
+		if size := int64(o.Symbol.Size); size == 0 || size == sh.WordSize() {
 			return ir.Value{}, sh.errorf(arg.Span, "with no debug info, %s could be a pointer to a string or the string itself", arg.Value).
 				Hint("for a pointer, write +0(%s):string", arg.Value).Hint("for an array, write %s+0:string", arg.Value)
 		}
-		return sh.cstring(o.place, int64(o.symbol.Size)), nil
-	case o.raw:
-		return sh.cstring(o.place, 0), nil
-	case o.typ != nil:
+		return sh.cstring(o.Place, int64(o.Symbol.Size)), nil
+	case o.Raw:
+		return sh.cstring(o.Place, 0), nil
+	case o.Type != nil:
 		if text, ok := sh.typedString(o); ok {
 			return text, nil
 		}
 	}
-	to, ok := sh.target(o)
-	if !ok || o.typ != nil && sh.sizeOf(o.typ) != sh.wordSize() {
-		return ir.Value{}, sh.errorf(arg.Type.Span, "%s is not a string or a pointer: its type is %s", arg.Value, o.typ).
+	to, ok := sh.Target(o)
+	if !ok || o.Type != nil && sh.SizeOf(o.Type) != sh.WordSize() {
+		return ir.Value{}, sh.errorf(arg.Type.Span, "%s is not a string or a pointer: its type is %s", arg.Value, o.Type).
 			Hint("to read its bytes as text, write +0(&%s):string", arg.Value)
 	}
 	return sh.cstring(to, 0), nil
@@ -191,31 +185,31 @@ func (sh *shaper) castString(o object, arg probespec.Arg) (ir.Value, error) {
 
 // typedString reads as text an array, a string or slice of bytes, or a pointer
 // to one of the last two.
-func (sh *shaper) typedString(o object) (ir.Value, bool) {
-	t := o.typ.Underlying()
+func (sh *shaper) typedString(o lang.Object) (ir.Value, bool) {
+	t := o.Type.Underlying()
 	if t.Kind == debuginfo.Array && t.Elem().Size() == 1 {
 		return sh.charArray(o), true
 	}
 	if t.Kind == debuginfo.Pointer {
-		o = sh.follow(o)
+		o = sh.Follow(o)
 	}
-	if seq := sh.sequenceOf(o); seq != nil && (seq.text || seq.elem.Size() == 1) {
+	if seq := sh.Meaning(o).Sequence; seq != nil && (seq.Text || seq.Elem.Size() == 1) {
 		return sh.text(o, seq), true
 	}
 	return ir.Value{}, false
 }
 
 // castArray reads TYPE[N] where the value is or, for a pointer, where it points.
-func (sh *shaper) castArray(o object, arg probespec.Arg) (ir.Value, error) {
+func (sh *shaper) castArray(o lang.Object, arg probespec.Arg) (ir.Value, error) {
 	t := arg.Type
-	at := func(int64) place { return o.place }
-	if o.typ != nil {
-		if seq := sh.sequenceOf(o); seq != nil {
-			at = seq.atByte
-		} else if o.typ.Underlying().Kind == debuginfo.Pointer {
-			o = sh.follow(o)
+	at := func(int64) lang.Place { return o.Place }
+	if o.Type != nil {
+		if seq := sh.Meaning(o).Sequence; seq != nil {
+			at = seq.AtByte
+		} else if o.Type.Underlying().Kind == debuginfo.Pointer {
+			o = sh.Follow(o)
 		}
-	} else if _, inMemory := o.address(1); !o.raw && (!inMemory || sh.USDT != nil) {
+	} else if _, inMemory := o.Address(1); !o.Raw && (!inMemory || sh.USDT != nil) {
 		return ir.Value{}, sh.errorf(t.Span, "an array must be in memory, and %s is a single number", arg.Value).
 			Hint("for what it points to, write +0(%s):%s", arg.Value, t)
 	}
@@ -224,18 +218,18 @@ func (sh *shaper) castArray(o object, arg probespec.Arg) (ir.Value, error) {
 	case t.Kind == probespec.TypeChar:
 		size = 1
 	case isStringType(t):
-		size = sh.wordSize()
+		size = sh.WordSize()
 	case size == 0:
 		return ir.Value{}, sh.errorf(t.Span, "the elements need a size").Hint("write :%s32[%d], or another size", t.Kind, t.Count)
 	}
 	list := ir.Value{Kind: ir.List}
 	for i := range int64(t.Count) {
-		elem := object{place: at(i * size).plus(8 * i * size)}
+		elem := lang.Object{Place: at(i * size).Plus(8 * i * size)}
 		var v ir.Value
 		if isStringType(t) {
-			v = sh.cstring(pointee(sh.pointerAt(elem.place)), 0)
+			v = sh.cstring(lang.Pointee(sh.PointerAt(elem.Place)), 0)
 		} else if v = sh.scalar(elem, castKinds[t.Kind], size); t.Kind == probespec.TypeBitfield && v.X != nil {
-			v.X = field(v.X, int64(t.Offset), int64(t.Width), false)
+			v.X = lang.Field(v.X, int64(t.Offset), int64(t.Width), false)
 		}
 		list.Fields = append(list.Fields, ir.Field{Value: v})
 	}

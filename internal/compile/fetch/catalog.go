@@ -8,6 +8,7 @@ import (
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -48,7 +49,7 @@ func (b *Binary) Variables(site Site, globals bool) []Variable {
 			list = append(list, f.entry(v.String(), class, o))
 		}
 	}
-	switch described := f.scope() != nil; {
+	switch described := f.Scope() != nil; {
 	case described && globals:
 		return slices.Concat(list, f.listLocals(), f.listGlobals())
 	case described:
@@ -62,7 +63,7 @@ func (b *Binary) Variables(site Site, globals bool) []Variable {
 
 // Function returns what DWARF says a site is in, or nil.
 func (b *Binary) Function(site Site) *debuginfo.Function {
-	if scope := b.newRequest(&probespec.Spec{}).newFrame(&site).scope(); scope != nil {
+	if scope := b.newRequest(&probespec.Spec{}).newFrame(&site).Scope(); scope != nil {
 		return scope.Func
 	}
 	return nil
@@ -75,10 +76,10 @@ func (f *frame) positional() []*probespec.Builtin {
 	switch {
 	case f.USDT != nil:
 		args = len(splitOperands(f.USDT.Args))
-	case f.scope() == nil:
+	case f.Scope() == nil:
 		args, results = usualArgs, 1
 	default:
-		results = len(f.call().results)
+		results = len(f.Call().Results)
 	}
 	var values []*probespec.Builtin
 	for n := range results {
@@ -92,10 +93,10 @@ func (f *frame) positional() []*probespec.Builtin {
 
 func (f *frame) listLocals() []Variable {
 	var list []Variable
-	for _, v := range f.scope().Variables() {
+	for _, v := range f.Scope().Variables() {
 		class := Local
 		switch {
-		case !isSourceVariable(v), f.isReturn() && !v.Param && !isStatic(v):
+		case !isSourceVariable(v), f.IsReturn() && !v.Param && !isStatic(v):
 			continue
 		case v.Result:
 			class = Result
@@ -103,7 +104,7 @@ func (f *frame) listLocals() []Variable {
 			class = Param
 		}
 		entry := f.entry(spell(v.Name), class, f.local(v))
-		entry.Ranges = f.scope().LiveRanges(v)
+		entry.Ranges = f.Scope().LiveRanges(v)
 		list = append(list, entry)
 	}
 	return list
@@ -111,9 +112,9 @@ func (f *frame) listLocals() []Variable {
 
 func (f *frame) listGlobals() []Variable {
 	var list []Variable
-	scope := f.scope()
+	scope := f.Scope()
 	for _, v := range scope.UnitGlobals() {
-		entry := f.entry(spell(v.Name), Global, f.global(v))
+		entry := f.entry(spell(v.Name), Global, f.Global(v))
 		if slices.ContainsFunc(scope.Variables(), func(local *debuginfo.Variable) bool { return local.Name == v.Name }) {
 			entry.Name += "@" + baseName(v.UnitName())
 		}
@@ -135,7 +136,7 @@ func (f *frame) listSymbols() []Variable {
 			if s.File != "" && len(f.ELF.Lookup(s.Name)) > 1 {
 				name += "@" + s.File
 			}
-			if o.size == 0 {
+			if o.Size == 0 {
 				name += fmt.Sprintf(":x8[%d]", min(s.Size, probespec.MaxArray))
 			}
 			list = append(list, f.entry(name, Global, o))
@@ -154,21 +155,21 @@ func spell(name string) string {
 	return probespec.Name{Text: name, Quoted: true}.String()
 }
 
-func (f *frame) entry(name string, class Class, o object) Variable {
-	v := Variable{Name: name, Class: class, Where: describe(o.Location), Readable: true}
-	if o.atEntry {
+func (f *frame) entry(name string, class Class, o lang.Object) Variable {
+	v := Variable{Name: name, Class: class, Where: lang.Describe(o.Location), Readable: true}
+	if o.AtEntry {
 		v.Where += ", at entry"
 	}
 	var value ir.Value
 	switch sh := f.newShaper(); {
-	case o.typ != nil:
-		v.Type, value = typeName(o.typ), sh.shape(o)
-	case o.symbol != nil && o.size == 0:
-		v.Type, value = fmt.Sprintf("%d bytes", o.symbol.Size), sh.scalar(o, ir.Hex, 1)
+	case o.Type != nil:
+		v.Type, value = f.Of(o.Type.Language).TypeName(o.Type), sh.Shape(o)
+	case o.Symbol != nil && o.Size == 0:
+		v.Type, value = fmt.Sprintf("%d bytes", o.Symbol.Size), sh.scalar(o, ir.Hex, 1)
 	default:
 		size := sh.ownSize(o)
-		letter := map[ir.Kind]string{ir.Signed: "s", ir.Unsigned: "u", ir.Hex: "x", ir.Float: "f"}[o.kind]
-		v.Type, value = letter+strconv.FormatInt(8*size, 10), sh.scalar(o, o.kind, size)
+		letter := map[ir.Kind]string{ir.Signed: "s", ir.Unsigned: "u", ir.Hex: "x", ir.Float: "f"}[o.Format]
+		v.Type, value = letter+strconv.FormatInt(8*size, 10), sh.scalar(o, o.Format, size)
 	}
 	if cause := unreadableCause(&value); cause != "" {
 		v.Where, v.Readable = cause, false
@@ -176,51 +177,10 @@ func (f *frame) entry(name string, class Class, o object) Variable {
 	return v
 }
 
-// describe spells a location much as the kernel's fetch syntax does.
-func describe(loc debuginfo.Location) string {
-	switch loc.Kind {
-	case debuginfo.Memory:
-		return describeMemory(loc.X)
-	case debuginfo.Value:
-		return describeNumber(loc.X)
-	case debuginfo.ThreadLocal:
-		return fmt.Sprintf("thread-local at %#x", loc.Offset)
-	case debuginfo.Pieces:
-		var parts []string
-		for _, piece := range loc.Pieces {
-			if piece.Cause != padding {
-				parts = append(parts, describe(piece.Location))
-			}
-		}
-		return "{" + strings.Join(parts, ", ") + "}"
-	default:
-		return "<" + loc.Cause + ">"
-	}
-}
-
-func describeMemory(addr *ir.Expr) string {
-	if addr.Op == ir.OpAddr {
-		return fmt.Sprintf("address %#x", addr.N)
-	}
-	base, offset := addr.Split()
-	return fmt.Sprintf("%+d(%s)", offset, describeNumber(base))
-}
-
-func describeNumber(x *ir.Expr) string {
-	switch x.Op {
-	case ir.OpConst:
-		return fmt.Sprintf("constant %d", x.N)
-	case ir.OpLoad:
-		return describeMemory(x.X)
-	default:
-		return x.String()
-	}
-}
-
 // linesWith returns the first lines of the function that have a local in scope.
 func (f *frame) linesWith(name string) []string {
 	const most = 3
-	lines, _ := f.scope().Func.Lines() // this only adds a hint to an error
+	lines, _ := f.Scope().Func.Lines() // this only adds a hint to an error
 	var found []string
 	for _, line := range lines {
 		at := fmt.Sprintf("%s:%d", baseName(line.File), line.Line)

@@ -13,7 +13,7 @@ func (b *Binary) SymbolNames(partial string) []string {
 		return nil
 	}
 	f := b.newRequest(&probespec.Spec{}).newFrame(&Site{})
-	_, _ = f.debugInfo() // only for the symbols that a debug file adds
+	_, _ = f.DWARF() // only for the symbols that a debug file adds
 	var names []string
 	for _, name := range f.dataNames(true) {
 		names = append(names, "@"+spell(name))
@@ -33,7 +33,7 @@ func (b *Binary) Completions(site Site, vars []Variable, partial string) []strin
 	}
 	if strings.HasPrefix(partial, "$") {
 		names = append(names, "$comm", "$params", "$locals", "$vars", "$stack", "$arg1")
-		if site.isReturn() {
+		if site.IsReturn() {
 			names = append(names, "$latency")
 		}
 		if site.Language == debuginfo.Go {
@@ -50,13 +50,13 @@ func (f *frame) memberCompletions(stem string) []string {
 		return nil
 	}
 	o, err := f.eval(spec.Args[0].Value, true)
-	if err != nil || o.typ == nil {
+	if err != nil || o.Type == nil {
 		return nil
 	}
-	if o = f.referent(o); o.typ.Underlying().Kind == debuginfo.Pointer {
-		o = f.follow(o)
+	if o = f.Referent(o); o.Type.Underlying().Kind == debuginfo.Pointer {
+		o = f.Follow(o)
 	}
-	_, names := f.search(o, "?")
+	_, names := f.Search(o, "?")
 	for i := range names {
 		names[i] = stem + names[i]
 	}

@@ -9,78 +9,26 @@ import (
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
+	"github.com/goprobe/goprobe/internal/lang/all"
 	"github.com/goprobe/goprobe/probespec"
 )
 
 // frame compiles values at one site.
 type frame struct {
 	*request
-	*Site
+	*lang.Frame
 	// start is the frame at the entry of the same call, for a return.
 	start *frame
-
-	lookedUp bool
-	visible  *debuginfo.Scope
-	layout   *callLayout
 }
 
 func (r *request) newFrame(site *Site) *frame {
-	f := &frame{request: r, Site: site}
-	if site.isReturn() && site.Start != nil {
+	f := &frame{request: r, Frame: &lang.Frame{Binary: r.binary, Site: site, Of: all.Of, Note: r.note}}
+	if site.IsReturn() && site.Start != nil {
 		f.start = r.newFrame(site.Start)
+		f.Entered = f.start.Frame
 	}
 	return f
-}
-
-// scope returns what DWARF says is visible here, or nil if it says nothing.
-// At a return, that is what was visible at the entry.
-func (f *frame) scope() *debuginfo.Scope {
-	if f.start != nil {
-		return f.start.scope()
-	}
-	if !f.lookedUp {
-		f.lookedUp = true
-		if fn := f.findFunction(); fn != nil {
-			f.visible = fn.ScopeAt(f.Addr, f.Line)
-		}
-	}
-	return f.visible
-}
-
-func (f *frame) findFunction() *debuginfo.Function {
-	fn := f.Func
-	if fn == nil {
-		data, err := f.debugInfo()
-		if err != nil {
-			return nil
-		}
-		if fn, err = data.FunctionAt(f.Addr); err != nil {
-			f.note("%v", err)
-		}
-		if fn != nil && f.Kind != Inside {
-			fn = fn.Outermost()
-		}
-	}
-	if fn != nil && (fn.Language == debuginfo.Assembly || !fn.Typed()) {
-		return nil // an assembler, or -g1, declares no parameters even where there are some
-	}
-	return fn
-}
-
-// where names the site in a message.
-func (f *frame) where() string {
-	name := f.Symbol
-	if scope := f.scope(); scope != nil {
-		name = scope.Func.Name
-	}
-	switch {
-	case name == "":
-		return fmt.Sprintf("%#x", f.Addr)
-	case f.Line != 0:
-		return fmt.Sprintf("line %d in %s", f.Line, name)
-	default:
-		return name
-	}
 }
 
 // arg compiles one value of the spec, all but its name.
@@ -131,23 +79,23 @@ func depth(v *ir.Value) int {
 }
 
 // unreadable refuses v, and says where or how it can be had.
-func (f *frame) unreadable(v probespec.Value, o object, cause string) error {
-	err := f.errorf(v.Pos(), "%s cannot be read at %s: %s", v, f.where(), cause)
+func (f *frame) unreadable(v probespec.Value, o lang.Object, cause string) error {
+	err := f.errorf(v.Pos(), "%s cannot be read at %s: %s", v, f.Where(), cause)
 	if cause == ir.OptimizedOut {
-		err.Msg = fmt.Sprintf("%s is optimized out at %s", v, f.where())
+		err.Msg = fmt.Sprintf("%s is optimized out at %s", v, f.Where())
 	}
-	if o.hint != "" {
-		err.Hint("%s", o.hint)
+	if o.Hint != "" {
+		err.Hint("%s", o.Hint)
 	}
-	if o.variable != nil && f.scope() != nil {
-		f.hintLiveLines(err, o.variable)
+	if o.Variable != nil && f.Scope() != nil {
+		f.hintLiveLines(err, o.Variable)
 	}
 	return &unreadableError{spec: err, cause: cause}
 }
 
 func (f *frame) hintLiveLines(err *probespec.Error, v *debuginfo.Variable) {
 	const nearest = 3
-	scope := f.scope()
+	scope := f.Scope()
 	var lines []string
 	for _, line := range scope.LiveLines(v, nearest) {
 		lines = append(lines, path.Base(scope.Func.Decl().File)+":"+strconv.Itoa(line))
@@ -169,8 +117,8 @@ func (f *frame) needsReturn(v probespec.Value) error {
 
 // needsDWARF refuses what only debug info can tell.
 func (f *frame) needsDWARF(v probespec.Value) *probespec.Error {
-	data, err := f.debugInfo()
-	why := fmt.Sprintf("%s has none for the variables of %s", f.Name, f.where())
+	data, err := f.DWARF()
+	why := fmt.Sprintf("%s has none for the variables of %s", f.Name, f.Where())
 	switch {
 	case errors.Is(err, debuginfo.ErrNoDWARF):
 		why = f.Name + " has none"

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -48,7 +49,7 @@ func shortName(v probespec.Value) string {
 	for ; v != nil; v = operand(v) {
 		words := ownWords(v)
 		for i := len(words) - 1; i >= 0; i-- {
-			if !isDigits(words[i]) {
+			if !lang.IsDigits(words[i]) {
 				return identifier(words[i : i+1])
 			}
 		}
@@ -114,7 +115,7 @@ func identifier(words []string) string {
 		})...)
 	}
 	name := strings.Join(parts, "_")
-	if name != "" && isDigits(name[:1]) {
+	if name != "" && lang.IsDigits(name[:1]) {
 		return "_" + name
 	}
 	return name

@@ -1,73 +1,35 @@
 // Package fetch turns the values of a spec into fetch trees, one list for each
 // site of a probe. It knows the kernel's fetch syntax, data symbols, variables
-// and their types, the calling conventions, and how Go, C++ and Rust lay out
-// their strings, slices, interfaces and enums.
+// and their types. What depends on the language, it asks of package lang.
 package fetch
 
 import (
-	"github.com/goprobe/goprobe/elfsym"
-	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
+	"github.com/goprobe/goprobe/internal/lang/golang"
+	"github.com/goprobe/goprobe/probespec"
 )
 
 // Binary is the file that values are read from.
-type Binary struct {
-	// Name is what messages call the file.
-	Name string
-	ELF  *elfsym.File
-	Arch ir.Arch
-	// DWARF returns the debug info, after adding its file's symbols to ELF. It
-	// is called only if a value needs it, and then often. If there is none it
-	// returns nil or debuginfo.ErrNoDWARF; any other error is shown as the
-	// reason why a variable cannot be found.
-	DWARF func() (*debuginfo.Data, error)
-}
+type Binary lang.Binary
 
-// Kind says where in a call a site is.
-type Kind int
+// Site is a place where values are read, and Kind says where in a call that is.
+type (
+	Site = lang.Site
+	Kind = lang.Kind
+)
 
 // The kinds of site.
 const (
-	// Inside is a line, an offset, a USDT or the start of an inlined copy.
-	Inside Kind = iota
-	// Entry has the registers and the stack pointer as the caller left them:
-	// the first instruction or, in Go, the first after the stack check.
-	Entry
-	// Body is a function's entry, probed after its prologue.
-	Body
-	// Return is a return instruction, about to run.
-	Return
-	// Uretprobe has returned: the return address is off the stack.
-	Uretprobe
+	Inside    = lang.Inside
+	Entry     = lang.Entry
+	Body      = lang.Body
+	Return    = lang.Return
+	Uretprobe = lang.Uretprobe
 )
 
-// Site is a place where values are read.
-type Site struct {
-	Kind Kind
-	// Place is the probed instruction, before any move for speed.
-	ir.Place
-	// Func is the function or inlined copy, or nil to have it looked up if a
-	// value needs it.
-	Func *debuginfo.Function
-	// Line is the source line that the spec asked for, or 0.
-	Line int
-	// Symbol names the ELF symbol that holds the site, if any. It gives away a
-	// clone (f.isra.0), whose calling convention is the compiler's secret.
-	Symbol string
-	// Language chooses the calling convention. Any but Go and Rust is C's.
-	Language debuginfo.Language
-	// StackABI marks Go code that takes its arguments on the stack (ABI0).
-	StackABI bool
-	// ResultDropped marks a return at which the result may not have been set.
-	ResultDropped bool
-	// USDT is the note of a statically defined tracepoint, or nil.
-	USDT *elfsym.USDT
-	// Start is the Entry or Body site of the same call, for a Return or
-	// Uretprobe. It is at the place of ir.Call.Entry.
-	Start *Site
-	// Globbed marks a function that a glob matched. A value that it has but
-	// that cannot be read is then marked, so that the other matches still work.
-	Globbed bool
+// Goroutine returns, for a site in Go code, the running goroutine and the top
+// of its stack.
+func (b *Binary) Goroutine(site Site) (g, stackTop *ir.Expr) {
+	return golang.Goroutine(b.newRequest(&probespec.Spec{}).newFrame(&site).Frame)
 }
-
-func (s *Site) isReturn() bool { return s.Kind == Return || s.Kind == Uretprobe }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/internal/testenv"
 )
 
@@ -23,7 +24,7 @@ int main(int n, char **v) { std::map<std::string, std::vector<std::string>> m; m
 }`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			b := openBinary(t, testenv.Build(t, c.compiler, c.name, c.source), ir.AMD64)
+			b := openBinary(t, testenv.Build(t, c.compiler, c.name, c.source))
 			if values := sweep(t, b); values < 100 {
 				t.Errorf("only %d values were read", values)
 			}
@@ -54,7 +55,7 @@ func sweep(t *testing.T, b *Binary) (values int) {
 		for _, arg := range append(entryArgs[0], exitArgs[0]...) {
 			parts := 0
 			arg.Value.Walk(func(v *ir.Value) {
-				if parts++; v.IsScalar() && (v.X == nil || !isScalarSize(int64(v.Size))) {
+				if parts++; v.IsScalar() && (v.X == nil || !lang.IsScalarSize(int64(v.Size))) {
 					t.Errorf("%s: %s has the scalar %+v", fn.Name, arg.Name, v)
 				}
 			})

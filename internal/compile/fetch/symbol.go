@@ -10,28 +10,29 @@ import (
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/probespec"
 )
 
 // symbol evaluates @NAME[@FILE][+OFFSET].
-func (f *frame) symbol(v *probespec.Symbol, typed bool) (object, error) {
+func (f *frame) symbol(v *probespec.Symbol, typed bool) (lang.Object, error) {
 	reading, symbols := f.findSymbols(v.Name)
 	if !slices.ContainsFunc(symbols, func(s elfsym.Symbol) bool { return !s.Undefined }) || f.ELF.Stripped() {
 		// A debug file brings the statics with it.
-		if _, err := f.debugInfo(); err == nil {
+		if _, err := f.DWARF(); err == nil {
 			reading, symbols = f.findSymbols(v.Name)
 		}
 	}
 	if len(symbols) == 0 {
-		return object{}, f.noSymbol(v)
+		return lang.Object{}, f.noSymbol(v)
 	}
 	s, err := f.chooseSymbol(symbols, reading.Root, v.File)
 	if err != nil {
-		return object{}, err
+		return lang.Object{}, err
 	}
 	o, err := f.symbolObject(s, reading.Root.Span, typed || len(reading.Members) > 0)
 	if err != nil {
-		return object{}, err
+		return lang.Object{}, err
 	}
 	if o, err = f.members(o, reading); err != nil || !v.HasOffset {
 		return o, err
@@ -44,7 +45,7 @@ func (f *frame) findSymbols(name probespec.Name) (probespec.Reading, []elfsym.Sy
 	readings := name.Readings()
 	for _, lookup := range []func(string) []elfsym.Symbol{f.ELF.Lookup, f.lookupSourceName} {
 		for _, reading := range readings {
-			if symbols := slices.DeleteFunc(lookup(reading.Root.Text), isCode); len(symbols) > 0 {
+			if symbols := slices.DeleteFunc(lookup(reading.Root.Text), lang.IsCode); len(symbols) > 0 {
 				return reading, symbols
 			}
 		}
@@ -52,12 +53,10 @@ func (f *frame) findSymbols(name probespec.Name) (probespec.Reading, []elfsym.Sy
 	return readings[0], nil
 }
 
-func isCode(s elfsym.Symbol) bool { return s.Kind == elfsym.Func || s.Kind == elfsym.IFunc }
-
 // lookupSourceName finds the symbols that a compiler renamed: C++ and Rust
 // mangle them, and C compilers number a function's statics.
 func (f *frame) lookupSourceName(name string) []elfsym.Symbol {
-	near := slices.DeleteFunc(f.ELF.Containing(name[strings.LastIndexByte(name, ':')+1:]), isCode)
+	near := slices.DeleteFunc(f.ELF.Containing(name[strings.LastIndexByte(name, ':')+1:]), lang.IsCode)
 	exact := slices.DeleteFunc(slices.Clone(near), func(s elfsym.Symbol) bool { return sourceName(s.Name) != name })
 	if len(exact) > 0 {
 		return exact
@@ -126,11 +125,11 @@ func (f *frame) noSymbol(v *probespec.Symbol) error {
 		err.Msg = name + " is a function, not a data symbol"
 		return err.Hint("a function goes first in the spec, as the place to probe")
 	}
-	if scope := f.scope(); scope != nil && scope.Lookup(v.Name.Readings()[len(v.Name.Readings())-1].Root.Text) != nil {
+	if scope := f.Scope(); scope != nil && scope.Lookup(v.Name.Readings()[len(v.Name.Readings())-1].Root.Text) != nil {
 		return err.Hint("there is a variable of that name: write %s, without the @", name)
 	}
 	err.Suggest("@", name, f.dataNames(strings.Contains(name, "::")))
-	if _, why := f.debugInfo(); f.ELF.Stripped() && why != nil {
+	if _, why := f.DWARF(); f.ELF.Stripped() && why != nil {
 		err.Hint("it is stripped, so only exported symbols are left (%v); install its debug package, or give --debug-dir", why)
 	}
 	return err
@@ -151,28 +150,28 @@ func (f *frame) dataNames(demangled bool) []string {
 }
 
 // symbolObject returns a symbol's contents, with its type if typed and known.
-func (f *frame) symbolObject(s elfsym.Symbol, at probespec.Span, typed bool) (object, error) {
+func (f *frame) symbolObject(s elfsym.Symbol, at probespec.Span, typed bool) (lang.Object, error) {
 	if !s.Undefined && s.Kind != elfsym.TLS && f.ELF.Segment(s.Addr) == nil {
-		return object{}, f.errorf(at, "%s is only a number to the linker (%#x), and has no contents in memory", s.Name, s.Addr)
+		return lang.Object{}, f.errorf(at, "%s is only a number to the linker (%#x), and has no contents in memory", s.Name, s.Addr)
 	}
 	loc, err := f.ELF.Locate(s)
-	o := f.located(s.Name, loc, err)
+	o := f.Located(s.Name, loc, err)
 	if typed {
 		if v := f.declared(s); v != nil && v.Type.Kind != debuginfo.Void {
-			o.typ = v.Type
+			o.Type = v.Type
 			return o, nil
 		}
 	}
-	o.symbol, o.kind, o.raw = &s, ir.Signed, true
-	if isScalarSize(int64(s.Size)) {
-		o.size = int64(s.Size)
+	o.Symbol, o.Format, o.Raw = &s, ir.Signed, true
+	if lang.IsScalarSize(int64(s.Size)) {
+		o.Size = int64(s.Size)
 	}
 	return o, nil
 }
 
 // declared returns what DWARF knows of a symbol, or nil.
 func (f *frame) declared(s elfsym.Symbol) *debuginfo.Variable {
-	data, err := f.debugInfo()
+	data, err := f.DWARF()
 	if err != nil {
 		return nil
 	}
@@ -206,40 +205,19 @@ func declaredByName(data *debuginfo.Data, s elfsym.Symbol) (*debuginfo.Variable,
 	return nil, err
 }
 
-// located turns the dynamic linker's view of a variable into an object.
-func (f *frame) located(name string, loc elfsym.Location, err error) object {
-	if err != nil {
-		return object{place: place{Location: nowhere(err.Error())}, hint: "probe a place that has its address in a variable or a register"}
-	}
-	if loc.MayBeCopied {
-		f.note("%s is read from the library's own copy; a program that uses it directly has another, which a probe on that program reads", name)
-	}
-	addr := ir.Addr(loc.Addr)
-	if loc.Indirect {
-		addr = ir.Load(addr, f.arch.PtrSize)
-	}
-	switch {
-	case loc.ThreadLocal && loc.Indirect:
-		addr = ir.Apply(ir.OpAdd, ir.ThreadPointer(), field(addr, 0, 8*f.wordSize(), true))
-	case loc.ThreadLocal:
-		addr = ir.ThreadPointer()
-	}
-	return object{place: pointee(ir.Offset(addr, loc.Offset), "")}
-}
-
 // offsetInto evaluates the +OFFSET of a symbol.
-func (f *frame) offsetInto(o object, v *probespec.Symbol, s elfsym.Symbol) object {
+func (f *frame) offsetInto(o lang.Object, v *probespec.Symbol, s elfsym.Symbol) lang.Object {
 	if s.Size != 0 && (v.Offset < 0 || uint64(v.Offset) >= s.Size) {
 		f.note("%s is outside %s, which has %d bytes", v, s.Name, s.Size)
 	}
-	out := rawMemory(o.place)
-	if addr, ok := o.address(1); ok {
-		out.place = pointee(ir.Offset(addr, v.Offset), "")
+	out := rawMemory(o.Place)
+	if addr, ok := o.Address(1); ok {
+		out.Place = lang.Pointee(ir.Offset(addr, v.Offset), "")
 	}
-	out.hint, out.kind = o.hint, ir.Signed
+	out.Hint, out.Format = o.Hint, ir.Signed
 	// The symbol is kept so that the type is asked for unless it is known.
-	if out.symbol = &s; o.typ != nil {
-		out.typ = f.typeAt(o.typ, v.Offset)
+	if out.Symbol = &s; o.Type != nil {
+		out.Type = f.typeAt(o.Type, v.Offset)
 	}
 	return out
 }
@@ -247,10 +225,10 @@ func (f *frame) offsetInto(o object, v *probespec.Symbol, s elfsym.Symbol) objec
 // typeAt returns the type of the scalar or text that starts offset bytes into
 // t, or nil.
 func (f *frame) typeAt(t *debuginfo.Type, offset int64) *debuginfo.Type {
-	for range maxNesting {
+	for range lang.MaxNesting {
 		u := t.Underlying()
 		switch {
-		case offset < 0 || offset >= f.sizeOf(t) || u.Kind == debuginfo.Union || u.Variants() != nil:
+		case offset < 0 || offset >= f.SizeOf(t) || u.Kind == debuginfo.Union || u.Variants() != nil:
 			return nil
 		case offset == 0 && (u.Kind != debuginfo.Array && u.Kind != debuginfo.Struct || isText(u)):
 			return t
@@ -259,7 +237,7 @@ func (f *frame) typeAt(t *debuginfo.Type, offset int64) *debuginfo.Type {
 		default:
 			members := u.Members()
 			i := slices.IndexFunc(members, func(m debuginfo.Member) bool {
-				return !m.Static && !m.Virtual && m.BitSize == 0 && m.BitOffset/8 <= offset && offset < m.BitOffset/8+f.sizeOf(m.Type)
+				return !m.Static && !m.Virtual && m.BitSize == 0 && m.BitOffset/8 <= offset && offset < m.BitOffset/8+f.SizeOf(m.Type)
 			})
 			if i < 0 {
 				return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -25,13 +26,13 @@ var (
 func splitOperands(args string) []string { return usdtOperand.FindAllString(args, -1) }
 
 // usdtArg evaluates $argN at a USDT, with the type that this site's note gives.
-func (f *frame) usdtArg(v *probespec.Builtin) (object, error) {
+func (f *frame) usdtArg(v *probespec.Builtin) (lang.Object, error) {
 	operands := splitOperands(f.USDT.Args)
 	if v.N > len(operands) {
-		return object{}, f.errorf(v.Span, "%%%s:%s has no argument %d: it has %d", f.USDT.Provider, f.USDT.Name, v.N, len(operands))
+		return lang.Object{}, f.errorf(v.Span, "%%%s:%s has no argument %d: it has %d", f.USDT.Provider, f.USDT.Name, v.N, len(operands))
 	}
 	text := strings.ReplaceAll(operands[v.N-1], " ", "")
-	kind, size := ir.Hex, f.arch.PtrSize
+	kind, size := ir.Hex, f.Arch.PtrSize
 	if m := usdtPrefix.FindStringSubmatch(text); m != nil {
 		text, kind = text[len(m[0]):], ir.Unsigned
 		size, _ = strconv.Atoi(m[2]) // an absurd size is refused below
@@ -42,15 +43,15 @@ func (f *frame) usdtArg(v *probespec.Builtin) (object, error) {
 		}
 	}
 	parse := f.x86Operand
-	if f.Arch == ir.ARM64 {
+	if f.Arch.Name == ir.ARM64 {
 		parse = f.arm64Operand
 	}
 	loc, ok := parse(text)
-	fits := loc.Kind == debuginfo.Memory || size <= f.arch.PtrSize || ok && loc.X.Op == ir.OpConst
-	if !ok || !fits || !isScalarSize(int64(size)) || kind == ir.Float && size < 4 {
-		loc = nowhere(fmt.Sprintf("its operand %s is out of a probe's reach", operands[v.N-1]))
+	fits := loc.Kind == debuginfo.Memory || size <= f.Arch.PtrSize || ok && loc.X.Op == ir.OpConst
+	if !ok || !fits || !lang.IsScalarSize(int64(size)) || kind == ir.Float && size < 4 {
+		loc = lang.Nowhere(fmt.Sprintf("its operand %s is out of a probe's reach", operands[v.N-1]))
 	}
-	return number(loc, kind, size), nil
+	return lang.Number(loc, kind, size), nil
 }
 
 // operandRegister returns a register as an assembler names it.
@@ -58,7 +59,7 @@ func (f *frame) operandRegister(name string) (*ir.Expr, bool) {
 	if name == "xzr" || name == "wzr" {
 		return ir.Const(0), true
 	}
-	r, ok := f.arch.Register(name)
+	r, ok := f.Arch.Register(name)
 	if ok && r.Shift > 0 {
 		return ir.Bits(ir.Reg(r.Name), r.Shift, 8*r.Size, false), true
 	}
@@ -69,12 +70,12 @@ func (f *frame) operandRegister(name string) (*ir.Expr, bool) {
 func (f *frame) x86Operand(text string) (debuginfo.Location, bool) {
 	if constant, ok := strings.CutPrefix(text, "$"); ok {
 		x, ok := f.displacement(constant)
-		return valueOf(x), ok && constant != ""
+		return lang.ValueOf(x), ok && constant != ""
 	}
 	m := x86Memory.FindStringSubmatch(text)
 	if m == nil {
 		x, ok := f.operandRegister(strings.TrimPrefix(text, "%"))
-		return valueOf(x), ok
+		return lang.ValueOf(x), ok
 	}
 	segment, offset, base, index, scale := m[1], m[2], m[3], m[4], m[5]
 	addr, ok := f.displacement(offset)
@@ -101,31 +102,31 @@ func (f *frame) x86Operand(text string) (debuginfo.Location, bool) {
 		known = known && (scale != "" && scale != "1" || !strings.Contains(offset, "@GOTOFF"))
 		addr, ok = ir.Apply(ir.OpAdd, addr, x), ok && known
 	}
-	if f.Arch == ir.I386 && index != "" {
+	if f.Arch.Name == ir.I386 && index != "" {
 		addr = ir.Bits(addr, 0, 32, false)
 	}
-	return memoryAt(addr), ok
+	return lang.MemoryAt(addr), ok
 }
 
 // arm64Operand understands a register, a constant and [base, offset or index].
 func (f *frame) arm64Operand(text string) (debuginfo.Location, bool) {
 	if x, ok := f.operandRegister(text); ok {
-		return valueOf(x), true
+		return lang.ValueOf(x), true
 	}
 	m := arm64Memory.FindStringSubmatch(text)
 	if m == nil {
 		n, ok := parseNumber(strings.TrimPrefix(text, "#"))
-		return valueOf(ir.Const(n)), ok
+		return lang.ValueOf(ir.Const(n)), ok
 	}
 	if symbol, ok := strings.CutPrefix(m[2], ":lo12:"); ok {
 		addr, ok := f.displacement(symbol) // the base holds the rest of this address
-		return memoryAt(addr), ok
+		return lang.MemoryAt(addr), ok
 	}
 	base, ok := f.operandRegister(m[1])
 	offset, isRegister := f.operandRegister(m[2])
 	if !isRegister {
 		n, isNumber := parseNumber(m[2])
-		return memoryAt(ir.Offset(base, n)), ok && (isNumber || m[2] == "")
+		return lang.MemoryAt(ir.Offset(base, n)), ok && (isNumber || m[2] == "")
 	}
 	if m[3] == "sxtw" || m[3] == "uxtw" {
 		offset = ir.Bits(offset, 0, 32, m[3] == "sxtw")
@@ -133,7 +134,7 @@ func (f *frame) arm64Operand(text string) (debuginfo.Location, bool) {
 	if m[4] != "" {
 		offset = ir.Apply(ir.OpShl, offset, ir.Const(int64(m[4][0]-'0')))
 	}
-	return memoryAt(ir.Apply(ir.OpAdd, base, offset)), ok
+	return lang.MemoryAt(ir.Apply(ir.OpAdd, base, offset)), ok
 }
 
 // displacement sums numbers and at most one symbol, as in 8+table.
@@ -157,7 +158,7 @@ func (f *frame) displacement(text string) (*ir.Expr, bool) {
 			if err != nil {
 				return sum, false
 			}
-			sum = f.located(name, loc, nil).X
+			sum = f.Located(name, loc, nil).X
 		}
 	}
 	return ir.Offset(sum, offset), true

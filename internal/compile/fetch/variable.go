@@ -8,14 +8,15 @@ import (
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/probespec"
 )
 
 // variable evaluates a plain name, and the members after its dots.
-func (f *frame) variable(v *probespec.Variable) (object, error) {
-	data, err := f.debugInfo()
+func (f *frame) variable(v *probespec.Variable) (lang.Object, error) {
+	data, err := f.DWARF()
 	if err != nil {
-		return object{}, f.noVariable(v, v.Name)
+		return lang.Object{}, f.noVariable(v, v.Name)
 	}
 	readings := v.Name.Readings()
 	for _, reading := range readings {
@@ -26,21 +27,21 @@ func (f *frame) variable(v *probespec.Variable) (object, error) {
 		}
 		o, found, err := f.lookup(data, reading.Root, v.File)
 		if err != nil {
-			return object{}, err
+			return lang.Object{}, err
 		}
 		if found {
 			return f.members(o, reading)
 		}
 	}
-	return object{}, f.noVariable(v, readings[len(readings)-1].Root)
+	return lang.Object{}, f.noVariable(v, readings[len(readings)-1].Root)
 }
 
 func isData(s elfsym.Symbol) bool { return s.Kind == elfsym.Object || s.Kind == elfsym.TLS }
 
 // lookup finds a name as the compiler would have, and failing that among the
 // globals of other units and the symbols.
-func (f *frame) lookup(data *debuginfo.Data, name, file probespec.Name) (o object, found bool, err error) {
-	if f.scope() != nil && file.Text == "" {
+func (f *frame) lookup(data *debuginfo.Data, name, file probespec.Name) (o lang.Object, found bool, err error) {
+	if f.Scope() != nil && file.Text == "" {
 		if o, found = f.inScope(name.Text); found {
 			return o, true, nil
 		}
@@ -48,77 +49,60 @@ func (f *frame) lookup(data *debuginfo.Data, name, file probespec.Name) (o objec
 	globals, err := globalsNamed(data, name.Text, file.Text)
 	switch {
 	case err != nil:
-		return object{}, false, err
+		return lang.Object{}, false, err
 	case len(globals) == 1:
-		return f.global(globals[0]), true, nil
+		return f.Global(globals[0]), true, nil
 	case len(globals) > 1:
 		var names []string
 		for _, v := range globals {
 			names = append(names, v.Name+"@"+baseName(v.UnitName()))
 		}
-		return object{}, false, f.errorf(name.Span, "%s has %d variables called %q", f.Name, len(globals), name.Text).
+		return lang.Object{}, false, f.errorf(name.Span, "%s has %d variables called %q", f.Name, len(globals), name.Text).
 			Hint("choose one: %s", listed(names))
 	}
-	symbols := slices.DeleteFunc(f.ELF.Lookup(name.Text), isCode)
-	if symbols = elfsym.Select(symbols, file.Text); len(symbols) != 1 || f.scope() == nil || symbols[0].Kind == elfsym.Label {
-		return object{}, false, nil
+	symbols := slices.DeleteFunc(f.ELF.Lookup(name.Text), lang.IsCode)
+	if symbols = elfsym.Select(symbols, file.Text); len(symbols) != 1 || f.Scope() == nil || symbols[0].Kind == elfsym.Label {
+		return lang.Object{}, false, nil
 	}
 	o, err = f.symbolObject(symbols[0], name.Span, true)
 	return o, true, err
 }
 
 // inScope finds a local, a member of *this, or a global of the site's unit.
-func (f *frame) inScope(name string) (object, bool) {
-	for _, v := range f.scope().Variables() {
+func (f *frame) inScope(name string) (lang.Object, bool) {
+	for _, v := range f.Scope().Variables() {
 		if v.Name == name {
 			return f.local(v), true
 		}
 	}
-	scope := f.scope()
-	if this := scope.Lookup("this"); this != nil && scope.Func.Language == debuginfo.CPlusPlus {
-		if o := f.local(this); o.typ.Underlying().Kind == debuginfo.Pointer {
-			if found, _ := f.search(f.follow(o), name); len(found) == 1 {
-				return found[0], true
-			}
-		}
+	scope := f.Scope()
+	if o, ok := f.Of(scope.Func.Language).Implicit(f.Frame, name, f.local); ok {
+		return o, true
 	}
 	if v := scope.Lookup(name); v != nil {
-		return f.global(v), true
+		return f.Global(v), true
 	}
-	return object{}, false
+	return lang.Object{}, false
 }
 
 // local returns a variable of the function.
-func (f *frame) local(v *debuginfo.Variable) object {
+func (f *frame) local(v *debuginfo.Variable) lang.Object {
 	switch {
 	case isStatic(v):
-		return f.global(v)
-	case f.isReturn() && v.Result:
+		return f.Global(v)
+	case f.IsReturn() && v.Result:
 		return f.namedResult(v)
-	case f.isReturn() && v.Param && f.start != nil:
+	case f.IsReturn() && v.Param && f.start != nil:
 		o := f.start.local(v)
-		o.atEntry = true
+		o.AtEntry = true
 		return o
-	case f.isReturn():
-		return object{
-			place: place{Location: nowhere("a local does not outlive its function")}, typ: v.Type,
-			hint: "probe the line that returns; 'goprobe lines' shows the lines",
+	case f.IsReturn():
+		return lang.Object{
+			Place: lang.Place{Location: lang.Nowhere("a local does not outlive its function")}, Type: v.Type,
+			Hint: "probe the line that returns; 'goprobe lines' shows the lines",
 		}
 	}
-	o := object{place: place{Location: f.scope().Locate(v)}, typ: v.Type, variable: v}
-	if v.Language == debuginfo.Go {
-		o.Location = f.locateGo(v)
-	} else if f.scope().MayLackDereference(v, o.Location) {
-		o.Location = f.behindSlot(v, o.Location)
-	}
-	// Go's convention is surer than its location lists, and C's stands in
-	// for a frame that is not built yet.
-	if f.Kind == Entry && v.Param && (v.Language == debuginfo.Go || o.Cause == debuginfo.InPrologue) && f.followsConvention() {
-		if loc, ok := f.call().find(v); ok {
-			o.Location = loc
-		}
-	}
-	return o
+	return lang.Object{Place: lang.Place{Location: f.Of(v.Language).Locate(f.Frame, v)}, Type: v.Type, Variable: v}
 }
 
 // isStatic reports whether v has one place for the life of the program.
@@ -128,33 +112,6 @@ func isStatic(v *debuginfo.Variable) bool {
 	}
 	loc := v.Static()
 	return v.Declaration() || loc.Kind == debuginfo.ThreadLocal || loc.Kind == debuginfo.Memory && loc.X.Op == ir.OpAddr
-}
-
-// global returns a global or a static local, wherever the dynamic linker puts it.
-func (f *frame) global(v *debuginfo.Variable) object {
-	o := object{place: place{Location: v.Static()}}
-	switch {
-	case o.Kind == debuginfo.ThreadLocal:
-		loc, err := f.ELF.LocateTLS(o.Offset)
-		o = f.located(v.Name, loc, err)
-	case o.Kind == debuginfo.Memory && o.X.Op == ir.OpAddr:
-		o = f.located(v.Name, f.ELF.LocateAddr(uint64(o.X.N)), nil)
-	case o.Kind == debuginfo.Unavailable && (v.Declaration() || v.External):
-		name := v.LinkageName
-		if name == "" {
-			name = v.Name
-		}
-		// Some compilers give a thread-local no location, but it has a symbol.
-		symbols := slices.DeleteFunc(f.ELF.Lookup(name), func(s elfsym.Symbol) bool { return isCode(s) || s.Local && s.File != "" })
-		if symbols = elfsym.Select(symbols, ""); len(symbols) == 1 {
-			loc, err := f.ELF.Locate(symbols[0])
-			o = f.located(v.Name, loc, err)
-		} else if v.Declaration() {
-			o.Location = nowhere("it is only declared here, and this file never uses it")
-		}
-	}
-	o.typ = v.Type
-	return o
 }
 
 // globalsNamed returns the variables of any unit that name may mean, best first.
@@ -183,7 +140,7 @@ func inFile(v *debuginfo.Variable, file string) bool {
 func baseName(file string) string { return file[strings.LastIndexByte(file, '/')+1:] }
 
 func (f *frame) noVariable(v *probespec.Variable, name probespec.Name) error {
-	scope := f.scope()
+	scope := f.Scope()
 	if scope == nil {
 		err := f.needsDWARF(v)
 		if _, symbols := f.findSymbols(v.Name); len(symbols) > 0 {
@@ -192,7 +149,7 @@ func (f *frame) noVariable(v *probespec.Variable, name probespec.Name) error {
 		return err
 	}
 	var names []string
-	for _, local := range f.scope().Variables() {
+	for _, local := range f.Scope().Variables() {
 		if isSourceVariable(local) {
 			names = append(names, local.Name)
 		}
@@ -201,7 +158,7 @@ func (f *frame) noVariable(v *probespec.Variable, name probespec.Name) error {
 	for _, global := range scope.UnitGlobals() {
 		candidates = append(candidates, global.Name, global.Name[strings.LastIndexAny(global.Name, ".:")+1:])
 	}
-	err := f.errorf(name.Span, "there is no variable %q at %s", name.Text, f.where())
+	err := f.errorf(name.Span, "there is no variable %q at %s", name.Text, f.Where())
 	if v.File.Text != "" {
 		err.Msg = "there is no global " + name.String() + " in " + v.File.String()
 	}
@@ -230,16 +187,16 @@ func (f *frame) group(v *probespec.Builtin) ([]probespec.Value, error) {
 		}
 		return values, nil
 	}
-	if f.scope() == nil {
+	if f.Scope() == nil {
 		return nil, f.needsDWARF(v)
 	}
-	if f.isReturn() && v.Name == probespec.BuiltinLocals {
+	if f.IsReturn() && v.Name == probespec.BuiltinLocals {
 		return nil, f.errorf(v.Span, "locals do not outlive their function").Hint("probe the line that returns, or use $params")
 	}
-	for _, local := range f.scope().Variables() {
+	for _, local := range f.Scope().Variables() {
 		isParam := local.Param && !local.Result
 		wanted := isParam && v.Name != probespec.BuiltinLocals ||
-			!isParam && v.Name != probespec.BuiltinParams && (!f.isReturn() || local.Result)
+			!isParam && v.Name != probespec.BuiltinParams && (!f.IsReturn() || local.Result)
 		if wanted && isSourceVariable(local) {
 			name := probespec.Name{Span: v.Span, Text: local.Name, Quoted: true}
 			values = append(values, &probespec.Variable{Span: v.Span, Name: name})

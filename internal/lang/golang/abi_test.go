@@ -1,4 +1,4 @@
-package fetch
+package golang
 
 import (
 	"fmt"
@@ -7,25 +7,12 @@ import (
 	"testing"
 
 	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/internal/testenv"
-	"github.com/goprobe/goprobe/probespec"
 )
-
-func openBinary(t *testing.T, path string, arch ir.Arch) *Binary {
-	t.Helper()
-	file, err := elfsym.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = file.Close() })
-	data, err := debuginfo.Open(file, nil, debuginfo.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return &Binary{Name: path, ELF: file, Arch: arch, DWARF: func() (*debuginfo.Data, error) { return data, nil }}
-}
 
 // The compiler's own locations, where it gives any, judge the convention over
 // the thousands of functions of the runtime.
@@ -34,8 +21,16 @@ func TestGoConventionAgreesWithCompiler(t *testing.T) {
 import ("fmt"; "slices")
 func main() { s := []string{"b", "a"}; slices.Sort(s); fmt.Println(s) }`})
 	testenv.Run(t, dir, "env", "GOARCH=amd64", "go", "build", "-o", "app", "main.go")
-	b := openBinary(t, filepath.Join(dir, "app"), ir.AMD64)
-	data, _ := b.DWARF()
+	file, err := elfsym.Open(filepath.Join(dir, "app"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	data, err := debuginfo.Open(file, nil, debuginfo.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := &lang.Binary{ELF: file, Arch: arch.For(ir.AMD64), DWARF: func() (*debuginfo.Data, error) { return data, nil }}
 	functions, err := data.MatchFunctions(func(string) bool { return true })
 	if err != nil {
 		t.Fatal(err)
@@ -46,13 +41,13 @@ func main() { s := []string{"b", "a"}; slices.Sort(s); fmt.Println(s) }`})
 		if fn.Inlined() || fn.Trampoline {
 			continue
 		}
-		site := Site{Kind: Entry, Place: ir.Place{Addr: fn.Entry}, Func: fn, Language: debuginfo.Go}
-		f := b.newRequest(&probespec.Spec{}).newFrame(&site)
-		if f.scope() == nil {
+		site := lang.Site{Kind: lang.Entry, Place: ir.Place{Addr: fn.Entry}, Func: fn, Language: debuginfo.Go}
+		f := &lang.Frame{Binary: b, Site: &site, Note: t.Logf, Of: func(debuginfo.Language) lang.Language { return Language{} }}
+		if f.Scope() == nil {
 			continue
 		}
-		for _, param := range f.call().params {
-			if param.variable != nil {
+		for _, param := range f.Call().Params {
+			if param.Variable != nil {
 				n, differences := compareRegisters(f, param)
 				compared, disputed = compared+n, append(disputed, differences...)
 			}
@@ -64,18 +59,18 @@ func main() { s := []string{"b", "a"}; slices.Sort(s); fmt.Println(s) }`})
 	}
 }
 
-func compareRegisters(f *frame, param slot) (compared int, differences []string) {
-	described := place{Location: f.locateGo(param.variable)}
-	leaves, _ := f.leaves(param.typ)
+func compareRegisters(f *lang.Frame, param lang.Slot) (compared int, differences []string) {
+	told := lang.Place{Location: described(f, param.Variable)}
+	leaves, _ := f.Leaves(param.Type)
 	for _, l := range leaves {
-		want, cause := described.plus(8 * l.offset).low(8 * l.size)
+		want, cause := told.Plus(8 * l.Offset).Low(8 * l.Size)
 		if cause != "" || want.Op != ir.OpReg {
 			continue
 		}
 		compared++
-		if got, cause := (place{Location: param.loc}).plus(8 * l.offset).low(8 * l.size); cause != "" || got.String() != want.String() {
+		if got, cause := (lang.Place{Location: param.Location}).Plus(8 * l.Offset).Low(8 * l.Size); cause != "" || got.String() != want.String() {
 			differences = append(differences, fmt.Sprintf("%s: %s is in %s, and the compiler says %s",
-				f.Func.Name, param.variable.Name, describe(param.loc), describe(described.Location)))
+				f.Func.Name, param.Variable.Name, lang.Describe(param.Location), lang.Describe(told.Location)))
 		}
 	}
 	return compared, differences

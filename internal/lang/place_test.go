@@ -1,4 +1,4 @@
-package fetch
+package lang
 
 import (
 	"encoding/binary"
@@ -43,11 +43,11 @@ func (m *machine) spread(random *rand.Rand) (debuginfo.Location, []int) {
 		words := []uint64{random.Uint64(), random.Uint64(), random.Uint64()}
 		switch random.IntN(4) {
 		case 0:
-			piece.Location, m.regs[register] = valueOf(ir.Reg(register)), words[0]
+			piece.Location, m.regs[register] = ValueOf(ir.Reg(register)), words[0]
 		case 1:
-			piece.Location = valueOf(ir.Const(int64(words[0])))
+			piece.Location = ValueOf(ir.Const(int64(words[0])))
 		case 2:
-			piece.Location, piece.Bits = memoryAt(ir.Const(int64(len(m.memory)))), 3*piece.Bits
+			piece.Location, piece.Bits = MemoryAt(ir.Const(int64(len(m.memory)))), 3*piece.Bits
 			m.memory, _ = binary.Append(m.memory, binary.LittleEndian, words)
 		}
 		for i := range piece.Bits {
@@ -75,9 +75,9 @@ func TestAnyBitsOfAnyPieces(t *testing.T) {
 				want |= uint64(bits[from]) << i
 			}
 		}
-		x, cause := place{Location: loc, bit: int64(at)}.bits(int64(width), signed)
+		x, cause := Place{Location: loc, Bit: int64(at)}.Bits(int64(width), signed)
 		if readable != (cause == "") || readable && m.eval(x) != want {
-			t.Fatalf("%d bits at %d of %s: got %v %q, want %#x", width, at, describe(loc), x, cause, want)
+			t.Fatalf("%d bits at %d of %s: got %v %q, want %#x", width, at, Describe(loc), x, cause, want)
 		}
 	}
 }

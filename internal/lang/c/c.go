@@ -1,0 +1,78 @@
+// Package c knows C: the platforms' calling conventions, and what gcc and LLVM do
+// to them.
+package c
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
+)
+
+// Language is C. C++ and Rust embed it, for they share its compilers' back ends.
+type Language struct{}
+
+var (
+	// A clone loses or changes parameters, and these two sorts may lose the result.
+	cloneSuffix      = regexp.MustCompile(`\.(isra|constprop|part|specialized|argprom|argelim)\b`)
+	resultlessSuffix = regexp.MustCompile(`\.(isra|part|retelim)\b`)
+)
+
+// Convention is the platform's, unless the optimiser changed it. On i386 it passes
+// the arguments of a static function in registers.
+func (Language) Convention(f *lang.Frame) lang.Convention {
+	custom := f.Scope() != nil && f.Scope().Func.CustomConvention
+	return lang.Convention{
+		Convention: f.Arch.C,
+		OwnArgs:    custom || cloneSuffix.MatchString(f.Symbol) || f.Arch.Name == ir.I386 && f.IsPrivate() && !f.IsUnoptimised(),
+		OwnResults: custom || resultlessSuffix.MatchString(f.Symbol),
+	}
+}
+
+// Withheld is true of a parameter that LLVM finds no use for.
+func (Language) Withheld(f *lang.Frame, v *debuginfo.Variable) bool {
+	return !builtByGCC(f) && f.Scope().Locate(v).Cause == ir.OptimizedOut
+}
+
+func builtByGCC(f *lang.Frame) bool { return strings.HasPrefix(f.Scope().Func.Producer(), "GNU") }
+
+// Locate follows the hidden pointer that LLVM leaves out, and lets the convention
+// stand in for a frame that is not built yet.
+func (Language) Locate(f *lang.Frame, v *debuginfo.Variable) debuginfo.Location {
+	loc := f.Scope().Locate(v)
+	if f.Scope().MayLackDereference(v, loc) {
+		if how, _ := classify(f, v.Type); how == byPointer {
+			return lang.MemoryAt(ir.Load(loc.X, f.Arch.PtrSize))
+		}
+	}
+	return OrPassed(f, v, loc)
+}
+
+// OrPassed returns loc or, if the prologue has yet to fill it, where v arrives.
+func OrPassed(f *lang.Frame, v *debuginfo.Variable, loc debuginfo.Location) debuginfo.Location {
+	if loc.Cause == debuginfo.InPrologue {
+		if passed, ok := f.Passed(v); ok {
+			return passed
+		}
+	}
+	return loc
+}
+
+// Implicit finds nothing: C has only variables.
+func (Language) Implicit(*lang.Frame, string, func(*debuginfo.Variable) lang.Object) (lang.Object, bool) {
+	return lang.Object{}, false
+}
+
+// Pointer reads a word.
+func (Language) Pointer(f *lang.Frame, p lang.Place) (x *ir.Expr, cause string) { return f.Word(p) }
+
+// Meaning finds none: a type of C is what DWARF says.
+func (Language) Meaning(*lang.Frame, lang.Object) lang.Meaning { return lang.Meaning{} }
+
+// TypeName spells a type as DWARF does.
+func (Language) TypeName(t *debuginfo.Type) string { return t.String() }
+
+// FollowsPointers is false: C has an arrow for that.
+func (Language) FollowsPointers() bool { return false }
