@@ -78,7 +78,7 @@ func (f *specFlags) events(cmd *cobra.Command, file *os.File, probes []ir.Probe)
 	for _, p := range probes {
 		encoded, err := definition.FromProbe(&p)
 		if err != nil {
-			return nil, f.origins[p.Name()].locate(err)
+			return nil, f.origins[p.Name()].Locate(err)
 		}
 		notes = append(notes, encoded.Notes...)
 		events = append(events, registry.Event{Probe: p, Definitions: registry.ForFile(encoded.Definitions, p.Binary.Path, file)})

@@ -7,16 +7,16 @@ import (
 
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/text"
-	"github.com/goprobe/goprobe/internal/tracer/stream"
+	"github.com/goprobe/goprobe/internal/tracer"
 )
 
 // printBPF prints the programs that trace would load for the probes.
 func printBPF(w io.Writer, file *os.File, probes []ir.Probe) error {
-	request, err := stream.Prepare(stream.Options{Sources: sourcesIn(file, probes), MaxString: defaultMaxString})
+	programs, err := tracer.Programs(file, probes)
 	if err != nil {
 		return asUsage(err)
 	}
-	for _, program := range request.Programs() {
+	for _, program := range programs {
 		fmt.Fprintf(w, "\nBPF program %s\n", program.Spec.Name)
 		for _, u := range program.Uprobes {
 			fmt.Fprintf(w, "  at offset %#x: %s\n", u.Offset, text.Escape(u.Label))

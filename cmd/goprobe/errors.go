@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/internal/tracer/launch"
+	"github.com/goprobe/goprobe/internal/tracer/stream"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -24,6 +26,14 @@ type usageError struct{ error }
 
 func usageErrorf(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
+}
+
+// asUsage makes a request that no machine could meet bad usage.
+func asUsage(err error) error {
+	if errors.Is(err, stream.ErrRequest) {
+		return usageError{err}
+	}
+	return err
 }
 
 // exitStatus ends the run with that status and no message.
@@ -56,6 +66,9 @@ func report(cmd *cobra.Command, err error) int {
 	if _, ok := errors.AsType[usageError](err); ok || errors.Is(err, path.ErrBadPattern) {
 		cmd.PrintErrf("  see '%s --help'\n", cmd.CommandPath())
 		return statusUsage
+	}
+	if failure, ok := errors.AsType[launch.StartError](err); ok {
+		return failure.Status
 	}
 	return statusFailure
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/internal/tracer"
 )
 
 // printEach prints a line for each item.
@@ -37,13 +38,14 @@ func notef(cmd *cobra.Command, format string, args ...any) {
 	cmd.PrintErrln("goprobe: " + text.Escape(fmt.Sprintf(format, args...)))
 }
 
-// printNotes prints each distinct note once, as a glob's matches share many.
-func printNotes(cmd *cobra.Command, notes []string) {
-	seen := map[string]bool{}
-	for _, note := range notes {
-		if !seen[note] {
-			notef(cmd, "note: %s", note)
+// logTo prints messages as notef does.
+func logTo(w io.Writer) tracer.Log {
+	return func(level tracer.Level, message string) {
+		if level != tracer.Info {
+			message = string(level) + ": " + message
 		}
-		seen[note] = true
+		fmt.Fprintln(w, "goprobe: "+text.Escape(message))
 	}
 }
+
+func printNotes(cmd *cobra.Command, notes []string) { logTo(cmd.ErrOrStderr()).Notes(notes) }

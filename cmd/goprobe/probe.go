@@ -13,6 +13,7 @@ import (
 
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/internal/tracer"
 	"github.com/goprobe/goprobe/internal/tracer/namefilter"
 	"github.com/goprobe/goprobe/internal/tracer/registry"
 )
@@ -156,7 +157,7 @@ func avoidDefinedNames(probes []ir.Probe) error {
 	}
 	for i := range probes {
 		if p := &probes[i]; taken[p.Name()] {
-			if err := renumber(p, func(name string) bool { return taken[name] }); err != nil {
+			if err := tracer.Renumber(p, func(name string) bool { return taken[name] }); err != nil {
 				return err
 			}
 		}

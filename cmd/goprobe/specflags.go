@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -9,10 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/goprobe/goprobe/internal/binary/locate"
 	"github.com/goprobe/goprobe/internal/compile"
 	"github.com/goprobe/goprobe/internal/ir"
-	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/internal/tracer"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -27,23 +27,24 @@ func (f *binaryFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.debugDirs, "debug-dir", nil, "look for debug files in `DIR` first (repeatable)")
 }
 
+func (f *binaryFlags) lookup() (tracer.Lookup, error) {
+	lookup := tracer.Lookup{PID: f.pid, DebugDirs: f.debugDirs}
+	if f.pid < 0 {
+		return lookup, usageErrorf("-p needs a process id, not %d", f.pid)
+	}
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		lookup.Progress = os.Stderr
+	}
+	return lookup, nil
+}
+
 // open finds and opens a BINARY. The caller closes it.
 func (f *binaryFlags) open(name string) (*compile.Binary, error) {
-	if f.pid < 0 {
-		return nil, usageErrorf("-p needs a process id, not %d", f.pid)
-	}
-	found, err := locate.Find(name, f.pid)
+	lookup, err := f.lookup()
 	if err != nil {
 		return nil, err
 	}
-	if found.Warning != "" {
-		fmt.Fprintln(os.Stderr, "goprobe: warning:", text.Escape(found.Warning))
-	}
-	options := compile.OpenOptions{Name: name, DebugDirs: f.debugDirs, Root: found.Root}
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		options.Progress = os.Stderr
-	}
-	return compile.Open(found.File, found.Path, options)
+	return lookup.Open(context.Background(), name, logTo(os.Stderr))
 }
 
 // specFlags are the flags of every verb that compiles specs.
@@ -52,10 +53,8 @@ type specFlags struct {
 	exprs   []string
 	files   []string
 	options compile.Options
-	// returns makes every point a return, as timing a call needs.
-	returns bool
 	// origins is set by compile: the spec of each probe, by the probe's name.
-	origins map[string]sourcedSpec
+	origins map[string]tracer.Spec
 }
 
 func (f *specFlags) register(cmd *cobra.Command) {
@@ -73,69 +72,42 @@ func (f *specFlags) registerSiteFlags(cmd *cobra.Command) {
 	cmd.Flags().IntVar(&f.options.MaxProbes, "max-probes", compile.DefaultMaxProbes, "refuse a spec with more than `N` sites")
 }
 
-// compile compiles BINARY SPEC... and the specs of the flags into probes with
-// distinct names, and prints their notes. The caller closes the binary.
-func (f *specFlags) compile(cmd *cobra.Command, args []string) (*compile.Binary, []ir.Probe, error) {
+// source reads BINARY SPEC... and the specs of the flags.
+func (f *specFlags) source(cmd *cobra.Command, args []string) (s tracer.Source, err error) {
 	switch {
 	case len(args) == 0:
-		return nil, nil, usageErrorf("name a BINARY and a SPEC")
+		return s, usageErrorf("name a BINARY and a SPEC")
 	case f.options.MaxProbes < 1:
-		return nil, nil, usageErrorf("--max-probes must be at least 1")
+		return s, usageErrorf("--max-probes must be at least 1")
 	}
-	specs, err := f.specs(cmd, args[1:])
+	s = tracer.Source{Binary: args[0], Options: f.options}
+	if s.Specs, err = f.specs(cmd, args[1:]); err != nil {
+		return s, err
+	}
+	s.Lookup, err = f.lookup()
+	return s, err
+}
+
+// compile compiles the source and prints its notes. The caller closes the binary.
+func (f *specFlags) compile(cmd *cobra.Command, args []string) (*compile.Binary, []ir.Probe, error) {
+	source, err := f.source(cmd, args)
 	if err != nil {
 		return nil, nil, err
 	}
-	binary, err := f.open(args[0])
+	compiled, err := source.Compile(cmd.Context(), logTo(cmd.ErrOrStderr()))
 	if err != nil {
 		return nil, nil, err
 	}
-	var set probeSet
-	for _, s := range specs {
-		probes, err := f.compileOne(binary, s.Spec)
-		if err == nil {
-			err = set.add(s, probes)
-		}
-		if err != nil {
-			binary.Close()
-			return nil, nil, s.locate(err)
-		}
-	}
-	f.origins = set.origins
-	printNotes(cmd, set.notes)
-	return binary, set.probes, nil
+	f.origins = compiled.Origins
+	return compiled.Binary, compiled.Probes, nil
 }
 
-func (f *specFlags) compileOne(binary *compile.Binary, spec *probespec.Spec) ([]ir.Probe, error) {
-	if point := &spec.Point; f.returns {
-		if point.Kind != probespec.AtEntry && point.Kind != probespec.AtAddress {
-			return nil, spec.Errorf(point.Span, "only a whole call has a latency").Hint("name a function, with no offset or line")
-		}
-		point.Return = true
-	}
-	return binary.Compile(spec, f.options)
-}
-
-// sourcedSpec is a spec and, if it came from a file, its FILE:LINE.
-type sourcedSpec struct {
-	*probespec.Spec
-	origin string
-}
-
-// locate starts an error with the spec's origin.
-func (s sourcedSpec) locate(err error) error {
-	if s.origin == "" {
-		return err
-	}
-	return fmt.Errorf("%s: %w", s.origin, err)
-}
-
-func (f *specFlags) specs(cmd *cobra.Command, words []string) ([]sourcedSpec, error) {
+func (f *specFlags) specs(cmd *cobra.Command, words []string) ([]tracer.Spec, error) {
 	texts := f.exprs
 	if len(words) > 0 {
 		texts = append([]string{strings.Join(words, " ")}, texts...)
 	}
-	var specs []sourcedSpec
+	var specs []tracer.Spec
 	for _, text := range texts {
 		spec, err := probespec.Parse(text)
 		if err != nil {
@@ -145,7 +117,7 @@ func (f *specFlags) specs(cmd *cobra.Command, words []string) ([]sourcedSpec, er
 		if strings.HasSuffix(text, " ") || spec.Point.Return && strings.Contains(text, "  ") {
 			notef(cmd, "note: %q has a gap; if a $retval or $arg1 was there, the shell swallowed it: use single quotes", text)
 		}
-		specs = append(specs, sourcedSpec{Spec: spec})
+		specs = append(specs, tracer.Spec{Spec: spec})
 	}
 	for _, name := range f.files {
 		more, err := readSpecFile(cmd.InOrStdin(), name)
@@ -164,7 +136,7 @@ func (f *specFlags) specs(cmd *cobra.Command, words []string) ([]sourcedSpec, er
 	}
 }
 
-func readSpecFile(r io.Reader, name string) ([]sourcedSpec, error) {
+func readSpecFile(r io.Reader, name string) ([]tracer.Spec, error) {
 	if name == "-" {
 		name = "stdin"
 	} else {
@@ -176,9 +148,9 @@ func readSpecFile(r io.Reader, name string) ([]sourcedSpec, error) {
 		r = file
 	}
 	lines, err := probespec.ParseFile(name, r)
-	specs := make([]sourcedSpec, len(lines))
+	specs := make([]tracer.Spec, len(lines))
 	for i, line := range lines {
-		specs[i] = sourcedSpec{line.Spec, fmt.Sprintf("%s:%d", name, line.Number)}
+		specs[i] = tracer.Spec{Spec: line.Spec, Origin: fmt.Sprintf("%s:%d", name, line.Number)}
 	}
 	return specs, err
 }

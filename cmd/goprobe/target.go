@@ -1,25 +1,18 @@
 package main
 
 import (
-	"errors"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/goprobe/goprobe/internal/backend/bpfgen"
-	"github.com/goprobe/goprobe/internal/compile/filter"
 	"github.com/goprobe/goprobe/internal/hit"
-	"github.com/goprobe/goprobe/internal/ir"
-	"github.com/goprobe/goprobe/internal/tracer/registry"
+	"github.com/goprobe/goprobe/internal/tracer"
+	"github.com/goprobe/goprobe/internal/tracer/launch"
 	"github.com/goprobe/goprobe/internal/tracer/stream"
 	"github.com/goprobe/goprobe/probespec"
 )
-
-// defaultMaxString is how many bytes of a string are read.
-const defaultMaxString = 256
 
 // targetFlags are the flags that trace and stat share.
 type targetFlags struct {
@@ -45,7 +38,7 @@ func (f *targetFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.asRoot, "as-root", false, "under sudo, run the COMMAND as root and not as the user who called sudo")
 	flags.StringVar(&f.cgroup, "cgroup", "", "trace only the cgroup at `PATH` and those below it")
 	flags.StringVar(&f.where, "where", "", "keep only the hits for which `EXPR` holds")
-	flags.IntVar(&f.maxString, "max-string", defaultMaxString, "read at most `N` bytes of a string")
+	flags.IntVar(&f.maxString, "max-string", tracer.DefaultMaxString, "read at most `N` bytes of a string")
 	flags.StringSliceVar(&f.counters, "counter", nil, "read the perf counters in `LIST` at each hit, such as task-clock,page-faults,cycles:u")
 	flags.BoolVar(&f.json, "json", false, "print JSON, one object a line")
 	flags.DurationVarP(&f.duration, "duration", "d", 0, "stop after `D`, such as 500ms or 10s")
@@ -88,113 +81,37 @@ func firstChanged(cmd *cobra.Command, names ...string) string {
 	return ""
 }
 
-// resolve turns a TARGET and the flags into a stream's options. The files that
-// it opens stay open for as long as the process.
-func (f *targetFlags) resolve(cmd *cobra.Command, target, command []string) (stream.Options, error) {
-	o := stream.Options{
-		MaxString: f.maxString, Cgroup: f.cgroup,
-		Process: f.pid != 0 || command != nil, Launched: command != nil, Follow: f.follow,
-	}
-	if o.Process {
-		bpfgen.Preload()
-	}
-	var err error
+func (f *targetFlags) scope(command []string) tracer.Scope {
+	return tracer.Scope{PID: f.pid, Command: command, Launch: launch.Options{AsRoot: f.asRoot}, Follow: f.follow, Cgroup: f.cgroup}
+}
+
+// traceOptions reads a TARGET and the flags.
+func (f *targetFlags) traceOptions(cmd *cobra.Command, target, command []string) (o tracer.Options, err error) {
+	o = tracer.Options{Scope: f.scope(command), MaxString: f.maxString, Log: logTo(cmd.ErrOrStderr())}
 	if o.Counters, err = stream.ParseCounters(f.counters); err != nil {
 		return o, usageError{err}
 	}
-	if o.Sources, err = f.sources(cmd, target); err != nil || !cmd.Flags().Changed("where") {
-		return o, err
+	switch compileFlag := firstChanged(cmd, compileFlags...); {
+	case len(target) == 0:
+		err = usageErrorf("name a BINARY and a SPEC, or defined events")
+	case target[0] != "-" && !isEventPattern(target[0]):
+		o.Source, err = f.source(cmd, target)
+	case compileFlag != "":
+		err = usageErrorf("--%s is for a BINARY and a SPEC; defined events are already compiled", compileFlag)
+	case target[0] != "-":
+		o.Events = target
+	case len(target) > 1:
+		err = usageErrorf("'-' reads the events from stdin, so name no others")
+	default:
+		o.Events, err = readEventNames(cmd)
 	}
-	where, err := probespec.ParseFilter(f.where)
-	if err == nil {
-		o.Filters, err = filter.Bind(where, probesOf(o.Sources))
+	if err == nil && cmd.Flags().Changed("where") {
+		o.Where, err = probespec.ParseFilter(f.where)
 	}
 	return o, err
-}
-
-func probesOf(sources []stream.Source) []ir.Probe {
-	probes := make([]ir.Probe, len(sources))
-	for i := range sources {
-		probes[i] = sources[i].Probe
-	}
-	return probes
-}
-
-func (f *targetFlags) sources(cmd *cobra.Command, target []string) ([]stream.Source, error) {
-	if len(target) == 0 {
-		return nil, usageErrorf("name a BINARY and a SPEC, or defined events")
-	}
-	if first := target[0]; first != "-" && !isEventPattern(first) {
-		binary, probes, err := f.compile(cmd, target)
-		if err != nil {
-			return nil, err
-		}
-		return sourcesIn(binary.File(), probes), nil
-	}
-	if name := firstChanged(cmd, compileFlags...); name != "" {
-		return nil, usageErrorf("--%s is for a BINARY and a SPEC; defined events are already compiled", name)
-	}
-	if target[0] != "-" {
-		return eventSources(target)
-	}
-	if len(target) > 1 {
-		return nil, usageErrorf("'-' reads the events from stdin, so name no others")
-	}
-	names, err := readEventNames(cmd)
-	if err != nil {
-		return nil, err
-	}
-	return eventSources(names)
 }
 
 // isEventPattern tells a TARGET of defined events from one that starts with a BINARY.
 func isEventPattern(first string) bool {
 	return strings.Contains(first, ":") && !strings.Contains(first, "/")
-}
-
-func sourcesIn(file *os.File, probes []ir.Probe) []stream.Source {
-	sources := make([]stream.Source, len(probes))
-	for i := range probes {
-		sources[i] = stream.Source{Probe: probes[i], File: file}
-	}
-	return sources
-}
-
-func eventSources(patterns []string) ([]stream.Source, error) {
-	events, err := registry.Match(patterns)
-	if err != nil {
-		return nil, err
-	}
-	sources := make([]stream.Source, len(events))
-	files := map[ir.Binary]*os.File{} // events of one file share their links
-	for i := range events {
-		event, source := &events[i], &sources[i]
-		source.Probe, source.File = event.Probe, files[event.Probe.Binary]
-		if event.Foreign {
-			source.EventID, err = event.ID()
-		} else if source.File == nil {
-			source.File, err = event.OpenFile()
-			files[event.Probe.Binary] = source.File
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return sources, nil
-}
-
-// prepare generates a stream's programs; what cannot be done is bad usage.
-func prepare(o stream.Options) (*stream.Request, error) {
-	request, err := stream.Prepare(o)
-	if err == nil {
-		err = request.CheckMachine()
-	}
-	return request, asUsage(err)
-}
-
-func asUsage(err error) error {
-	if errors.Is(err, stream.ErrRequest) {
-		return usageError{err}
-	}
-	return err
 }

@@ -1,23 +1,19 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/goprobe/goprobe/internal/hit"
+	"github.com/goprobe/goprobe/internal/tracer"
 	"github.com/goprobe/goprobe/internal/tracer/stream"
 )
 
 const (
 	// statusLoss is the exit status for lost hits under --fail-on-loss.
-	statusLoss = 3
-	// drainEvery bounds how long a hit waits for a batch to fill.
-	drainEvery     = 25 * time.Millisecond
+	statusLoss     = 3
 	defaultBacklog = 4 << 20
 )
 
@@ -116,110 +112,67 @@ func (f *traceFlags) run(cmd *cobra.Command, args []string) error {
 	if err == nil {
 		err = f.check(cmd, target, command)
 	}
-	var request *stream.Request
+	var plan *tracer.Plan
 	if err == nil && f.join == "" {
-		request, err = f.request(cmd, target, command)
+		if plan, err = f.prepare(cmd, target, command); err == nil {
+			defer plan.Close()
+		}
 	}
 	if err != nil {
 		return err
 	}
-	w, err := newWatch(cmd, &f.targetFlags, command)
+	c, err := newConsole(cmd, f.scope(command), f.output)
 	if err != nil {
 		return err
 	}
-	defer w.close()
-	if err := f.connect(w, request); err != nil {
+	var s *tracer.Session
+	if plan != nil {
+		s, err = c.run.Attach(plan)
+	} else {
+		s, err = c.run.Join(f.join)
+	}
+	if err != nil {
 		return err
 	}
-	if f.detach {
-		notef(cmd, "tracing %s; read it with 'goprobe trace --join %s', end it with 'goprobe stream rm %[2]s'", describeStream(w.stream), f.share)
+	defer s.Close()
+	switch {
+	case f.profiling() && !s.Stream.Stack:
+		return fmt.Errorf("stream %q has no stacks: its creator did not give --stack", f.join)
+	case f.detach:
+		notef(cmd, "tracing %s; read it with 'goprobe trace --join %s', end it with 'goprobe stream rm %[2]s'", s.Describe(), f.share)
 		return nil
 	}
-	return f.read(w)
+	return f.read(c, s)
 }
 
-func (f *traceFlags) request(cmd *cobra.Command, target, command []string) (*stream.Request, error) {
-	o, err := f.resolve(cmd, target, command)
+func (f *traceFlags) prepare(cmd *cobra.Command, target, command []string) (*tracer.Plan, error) {
+	o, err := f.traceOptions(cmd, target, command)
 	if err != nil {
 		return nil, err
 	}
-	o.Stack, o.Shared = f.stack, f.share != ""
+	o.Stack, o.Share = f.stack, f.share
 	if f.keep {
 		o.Backlog = int(f.backlog)
 	}
-	return prepare(o)
+	plan, err := tracer.Prepare(cmd.Context(), o)
+	return plan, asUsage(err)
 }
 
-// connect gives the watch its stream: a new one, or another process's.
-func (f *traceFlags) connect(w *watch, request *stream.Request) error {
-	create := func() (*stream.Stream, error) { return w.attach(request) }
-	open := create
-	if f.join != "" {
-		open = func() (*stream.Stream, error) { return stream.Join(f.join) }
-	} else if f.share != "" {
-		open = func() (*stream.Stream, error) { return stream.Share(f.share, request, f.pid, create) }
-	}
-	s, err := open()
+func (f *traceFlags) read(c *console, s *tracer.Session) error {
+	sink, err := newSink(f, s.Stream.Counters, c.out)
 	if err != nil {
 		return err
 	}
-	w.stream = s
-	if f.profiling() && !s.Stack {
-		return fmt.Errorf("stream %q has no stacks: its creator did not give --stack", f.join)
-	}
-	return nil
-}
-
-func (f *traceFlags) read(w *watch) error {
-	sink, err := newSink(f, w.stream, w.out)
+	reader, err := s.NewReader(tracer.ReadOptions{Buffer: int(f.buffer), Count: f.count, DebugDirs: f.debugDirs})
 	if err != nil {
 		return err
 	}
-	defer sink.close()
-	reader, err := w.stream.NewReader(int(f.buffer))
-	if err != nil {
-		return err
-	}
-	// The stop must not wait for a write that a slow consumer is holding up.
-	w.watchers.Go(func() {
-		<-w.ctx.Done()
-		reader.Stop()
-	})
-	w.begin()
-	failure := f.pump(w, reader, sink)
-	w.stop(errStopped)
-	w.settle()
-	hits, lost := reader.Totals()
-	reader.Close()
-	err = w.conclude(errors.Join(failure, sink.finish()), hits, lost)
+	s.Begin(f.duration)
+	failure := reader.Read(sink)
+	hits, lost := reader.Close()
+	err = c.conclude(s, errors.Join(failure, sink.finish()), hits, lost)
 	if f.failOnLoss && lost > 0 && (failure == nil || err == nil) {
 		return exitStatus(statusLoss)
 	}
 	return err
-}
-
-// pump moves hits to the sink until the run ends and they are all out.
-func (f *traceFlags) pump(w *watch, reader *stream.Reader, sink *sink) error {
-	var failure error
-	left, full := f.count, false
-	take := func(hit *hit.Hit) bool {
-		failure = sink.take(hit)
-		left--
-		full = f.count > 0 && left == 0
-		return failure == nil && !full
-	}
-	for {
-		last := context.Cause(w.ctx) != nil
-		if last {
-			w.settle()
-			reader.Settle()
-		}
-		err := reader.Drain(take)
-		if err = errors.Join(err, failure, sink.flush()); err != nil || last || full {
-			return err
-		}
-		if err := reader.Wait(drainEvery); err != nil {
-			return err
-		}
-	}
 }

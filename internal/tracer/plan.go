@@ -1,0 +1,194 @@
+package tracer
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/goprobe/goprobe/internal/backend/bpfgen"
+	"github.com/goprobe/goprobe/internal/compile/filter"
+	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/tracer/registry"
+	"github.com/goprobe/goprobe/internal/tracer/stream"
+	"github.com/goprobe/goprobe/probespec"
+)
+
+// DefaultMaxString is how many bytes of a string are read.
+const DefaultMaxString = 256
+
+// Options say what to probe, in whom, and what to keep of each hit.
+type Options struct {
+	// Events are patterns of defined events. Without any, Source is compiled.
+	Events []string
+	Source Source
+	Scope  Scope
+
+	Where *probespec.Filter
+	// MaxString is DefaultMaxString if zero.
+	MaxString int
+	Counters  []stream.Counter
+	Stack     bool
+
+	// Summary sums hits in the kernel, for each value named in By. Timed makes
+	// each point a return, and sums the latencies too.
+	Summary, Timed bool
+	By             []string
+
+	// Share is the name under which others may read the stream. A Backlog of
+	// some bytes also makes it outlive them.
+	Share   string
+	Backlog int
+
+	Log Log
+}
+
+// Plan is a target's programs, not yet loaded, and the files that they are
+// for. It must stay open for as long as its session.
+type Plan struct {
+	request *stream.Request
+	share   string
+	sources []stream.Source
+	files   []io.Closer
+}
+
+// Prepare resolves a target and generates its programs. Options that no
+// machine could meet are a stream.ErrRequest.
+func Prepare(ctx context.Context, o Options) (*Plan, error) {
+	p := &Plan{share: o.Share}
+	if err := p.prepare(ctx, o); err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
+	if o.Scope.hasProcess() {
+		bpfgen.Preload()
+	}
+	if len(o.Events) > 0 {
+		err = p.addEvents(o.Events)
+	} else {
+		err = p.addSpecs(ctx, o)
+	}
+	if err != nil {
+		return err
+	}
+	request := stream.Options{
+		Sources: p.sources, MaxString: cmp.Or(o.MaxString, DefaultMaxString), Counters: o.Counters, Stack: o.Stack,
+		Process: o.Scope.hasProcess(), Launched: o.Scope.Command != nil, Follow: o.Scope.Follow, Cgroup: o.Scope.Cgroup,
+		Summary: o.Summary, Timed: o.Timed, By: o.By, Shared: o.Share != "", Backlog: o.Backlog,
+	}
+	if o.Where != nil {
+		if request.Filters, err = filter.Bind(o.Where, p.probes()); err != nil {
+			return err
+		}
+	}
+	for _, name := range o.By {
+		if err := promote(name, p.probes()); err != nil {
+			return err
+		}
+	}
+	if p.request, err = stream.Prepare(request); err != nil {
+		return err
+	}
+	return p.request.CheckMachine()
+}
+
+// Close closes the probed files.
+func (p *Plan) Close() {
+	for _, file := range p.files {
+		file.Close()
+	}
+	p.files = nil
+}
+
+func (p *Plan) probes() []ir.Probe {
+	probes := make([]ir.Probe, len(p.sources))
+	for i := range p.sources {
+		probes[i] = p.sources[i].Probe
+	}
+	return probes
+}
+
+func (p *Plan) addSpecs(ctx context.Context, o Options) error {
+	if o.Timed {
+		for _, spec := range o.Source.Specs {
+			point := &spec.Point
+			if point.Kind != probespec.AtEntry && point.Kind != probespec.AtAddress {
+				return spec.Locate(spec.Errorf(point.Span, "only a whole call has a latency").Hint("name a function, with no offset or line"))
+			}
+			point.Return = true
+		}
+	}
+	compiled, err := o.Source.Compile(ctx, o.Log)
+	if err != nil {
+		return err
+	}
+	p.files = append(p.files, compiled.Binary)
+	p.sources = append(p.sources, sourcesIn(compiled.Binary.File(), compiled.Probes)...)
+	return nil
+}
+
+func sourcesIn(file *os.File, probes []ir.Probe) []stream.Source {
+	sources := make([]stream.Source, len(probes))
+	for i := range probes {
+		sources[i] = stream.Source{Probe: probes[i], File: file}
+	}
+	return sources
+}
+
+func (p *Plan) addEvents(patterns []string) error {
+	events, err := registry.Match(patterns)
+	if err != nil {
+		return err
+	}
+	files := map[ir.Binary]*os.File{} // events of one file share their links
+	for i := range events {
+		event := &events[i]
+		source := stream.Source{Probe: event.Probe, File: files[event.Probe.Binary]}
+		if event.Foreign {
+			source.EventID, err = event.ID()
+		} else if source.File == nil {
+			if source.File, err = event.OpenFile(); err == nil {
+				files[event.Probe.Binary] = source.File
+				p.files = append(p.files, source.File)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		p.sources = append(p.sources, source)
+	}
+	return nil
+}
+
+// promote makes what a name in By means an argument of that name at each site,
+// where it is a member of one.
+func promote(name string, probes []ir.Probe) error {
+	paths, err := filter.Paths(name, probes)
+	if err != nil {
+		return err
+	}
+	for i := range probes {
+		for j, path := range paths[i] {
+			site := &probes[i].Sites[j]
+			if path != nil && !slices.ContainsFunc(site.Args, func(arg ir.Arg) bool { return arg.Name == name }) {
+				member := ir.Arg{Name: name, AtEntry: site.Args[path[0]].AtEntry, Value: *ir.Resolve(site.Args, path)}
+				site.Args = append(slices.Clip(site.Args), member)
+			}
+		}
+	}
+	return nil
+}
+
+// Programs returns what a trace of the probes would load, for people to read.
+func Programs(file *os.File, probes []ir.Probe) ([]bpfgen.Program, error) {
+	request, err := stream.Prepare(stream.Options{Sources: sourcesIn(file, probes), MaxString: DefaultMaxString})
+	if err != nil {
+		return nil, err
+	}
+	return request.Programs(), nil
+}
