@@ -7,19 +7,19 @@ package compile
 
 import (
 	"cmp"
-	"debug/elf"
+	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/binary"
 	"github.com/goprobe/goprobe/internal/binary/cfi"
 	"github.com/goprobe/goprobe/internal/binary/debugfile"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/debuginfod"
 	"github.com/goprobe/goprobe/internal/binary/pclntab"
 	"github.com/goprobe/goprobe/internal/compile/fetch"
 	"github.com/goprobe/goprobe/internal/ir"
@@ -37,6 +37,8 @@ type OpenOptions struct {
 	// Progress, if set, is told of downloads. Offline forbids them.
 	Progress io.Writer
 	Offline  bool
+	// Context, if set, cancels a download that any later call starts.
+	Context context.Context
 }
 
 // Binary is an ELF file that specs are compiled against. It reads only what
@@ -48,7 +50,6 @@ type Binary struct {
 	arch    *arch.Arch
 	options OpenOptions
 	values  *fetch.Binary
-	closers []io.Closer
 
 	debugFile func() (*elfsym.File, error)
 	dwarf     func() (*debuginfo.Data, error)
@@ -63,92 +64,33 @@ type Binary struct {
 // Open reads the headers of f, which is the file at path. The Binary owns f
 // from then on, and Open closes it on failure.
 func Open(f *os.File, path string, o OpenOptions) (*Binary, error) {
-	if o.Name == "" {
-		o.Name = path
+	stat, err := f.Stat()
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
 	}
-	b := &Binary{file: f, options: o, info: ir.Binary{Path: path}, closers: []io.Closer{f}}
-	if err := b.readHeaders(); err != nil {
-		return nil, errors.Join(err, b.Close())
+	search := debugfile.Options{Dirs: o.DebugDirs, Root: o.Root}
+	if !o.Offline {
+		search.Fetch = debuginfod.Fetcher(cmp.Or(o.Context, context.Background()), o.Progress)
 	}
-	b.debugFile = sync.OnceValues(b.findDebugFile)
-	b.dwarf = sync.OnceValues(b.openDWARF)
-	b.goTable = sync.OnceValues(func() (*pclntab.Table, error) { return pclntab.New(b.elf) })
-	b.frames = sync.OnceValue(func() *cfi.Table {
-		debug, _ := b.debugFile()
-		return cfi.Open(b.elf, debug)
-	})
+	opened, err := binary.Open(f, path, binary.Options{Name: o.Name, Options: search})
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	o.Name = opened.Name
+	b := &Binary{
+		file: f, options: o, values: &fetch.Binary{File: opened}, elf: opened.ELF, arch: opened.Arch,
+		info:      ir.Binary{Path: path, Arch: opened.Arch.Name, Identity: ir.IdentityOf(stat)},
+		debugFile: opened.DebugFile, dwarf: opened.DWARF, goTable: opened.GoTable, frames: opened.Frames,
+	}
+	b.info.Identity.BuildID = b.elf.BuildID()
 	b.text = sync.OnceValue(b.newText)
 	b.unwinds = sync.OnceValue(b.findUnwinders)
 	b.decoded, b.goHosts = map[uint64]decoding{}, map[uint64]*goHost{}
-	b.values = &fetch.Binary{Name: o.Name, ELF: b.elf, Arch: b.arch, DWARF: b.dwarf}
 	return b, nil
 }
 
-func (b *Binary) readHeaders() error {
-	name := b.options.Name
-	var err error
-	switch b.elf, err = elfsym.NewFile(b.file); {
-	case errors.Is(err, elfsym.ErrScript):
-		return fmt.Errorf("%s is %w; probe its interpreter, or the program that it runs", name, err)
-	case errors.Is(err, elfsym.ErrNotELF):
-		return fmt.Errorf("%s is %w; name a compiled program or a shared library", name, err)
-	case err != nil:
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	b.closers = append(b.closers, b.elf)
-	if err := b.checkKind(); err != nil {
-		return err
-	}
-	stat, err := b.file.Stat()
-	if err != nil {
-		return err
-	}
-	b.info.Identity = ir.IdentityOf(stat)
-	b.info.Identity.BuildID = b.elf.BuildID()
-	return nil
-}
-
-// checkKind refuses files that no process runs as they are.
-func (b *Binary) checkKind() error {
-	name, header := b.options.Name, b.elf.ELF
-	switch header.Type {
-	case elf.ET_EXEC, elf.ET_DYN:
-	case elf.ET_REL:
-		return fmt.Errorf("%s is a relocatable object; link it, and probe the program or library", name)
-	default:
-		return fmt.Errorf("%s is not a program or a shared library: its type is %v", name, header.Type)
-	}
-	switch wide := header.Class == elf.ELFCLASS64; {
-	case header.Machine == elf.EM_X86_64 && wide:
-		b.info.Arch = ir.AMD64
-	case header.Machine == elf.EM_386 && !wide:
-		b.info.Arch = ir.I386
-	case header.Machine == elf.EM_AARCH64 && wide:
-		b.info.Arch = ir.ARM64
-	}
-	if b.arch = arch.For(b.info.Arch); b.arch == nil {
-		return fmt.Errorf("%s is for another architecture (%v, %v); goprobe supports x86-64, 32-bit x86 and arm64", name, header.Machine, header.Class)
-	}
-	if text := header.Section(".text"); text != nil && text.Type == elf.SHT_NOBITS {
-		return fmt.Errorf("%s is a debug file, with no code; probe the program itself, with --debug-dir %s", name, filepath.Dir(b.info.Path))
-	}
-	for _, p := range header.Progs {
-		if p.Type == elf.PT_LOAD && p.Filesz > 0 && uint64(len(b.elf.Data(p.Vaddr+p.Filesz-1, 1))) == 0 {
-			return fmt.Errorf("%s: damaged ELF file: a segment lies past the end of the file; was it truncated?", name)
-		}
-	}
-	return nil
-}
-
 // Close closes the file and its debug files. Probes stay valid.
-func (b *Binary) Close() error {
-	var err error
-	for i := len(b.closers) - 1; i >= 0; i-- {
-		err = errors.Join(err, b.closers[i].Close())
-	}
-	b.closers = nil
-	return err
-}
+func (b *Binary) Close() error { return errors.Join(b.values.Close(), b.file.Close()) }
 
 // File returns the open file, so that probes can be attached to the very one
 // that they were compiled against.
@@ -168,44 +110,3 @@ func (b *Binary) Values() *fetch.Binary { return b.values }
 
 // Debug returns the binary's DWARF, from wherever it is, or debuginfo.ErrNoDWARF.
 func (b *Binary) Debug() (*debuginfo.Data, error) { return b.dwarf() }
-
-func (b *Binary) debugOptions() debugfile.Options {
-	o := b.options
-	return debugfile.Options{Dirs: o.DebugDirs, Root: o.Root, Progress: o.Progress, Offline: o.Offline}
-}
-
-// findDebugFile returns the separate debug file, or nil if there is none or no
-// need of one. As a side effect the binary gains the symbols that it lost.
-func (b *Binary) findDebugFile() (*elfsym.File, error) {
-	if b.elf.Section(".debug_info") != nil && !b.elf.Stripped() {
-		return nil, nil
-	}
-	debug, err := debugfile.Find(b.elf, b.info.Path, b.debugOptions())
-	if err == nil {
-		b.closers = append(b.closers, debug)
-		if b.elf.Stripped() {
-			b.elf.AddSymbols(debug)
-		}
-		return debug, nil
-	}
-	if mini, miniErr := debugfile.Mini(b.elf); miniErr == nil && mini != nil {
-		b.elf.AddSymbols(mini)
-	}
-	if errors.Is(err, debugfile.ErrNotFound) || b.elf.Section(".debug_info") != nil {
-		return nil, nil
-	}
-	return nil, err
-}
-
-func (b *Binary) openDWARF() (*debuginfo.Data, error) {
-	debug, err := b.debugFile()
-	if err != nil {
-		return nil, err
-	}
-	data, err := debuginfo.Open(b.elf, debug, debuginfo.SearchFor(cmp.Or(debug, b.elf), b.info.Path, b.debugOptions()))
-	if err != nil {
-		return nil, err
-	}
-	b.closers = append(b.closers, data)
-	return data, nil
-}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/lang/cpp"
 )
 
 func (f *function) notef(format string, args ...any) {
@@ -82,7 +83,7 @@ func (b *Binary) delegates(h *body, all []*body) bool {
 		return false
 	}
 	return slices.ContainsFunc(all, func(other *body) bool {
-		if !isLaterVariant(h.name.linked, other.name.linked) {
+		if !cpp.IsLaterVariant(h.name.linked, other.name.linked) {
 			return false
 		}
 		if other.inlined {
@@ -90,17 +91,4 @@ func (b *Binary) delegates(h *body, all []*body) bool {
 		}
 		return slices.ContainsFunc(b.branches(h), func(br arch.Branch) bool { return br.Target == other.entry && h.entry != other.entry })
 	})
-}
-
-// isLaterVariant reports whether two mangled names differ only in the digit
-// after a C or a D, the second's being greater.
-func isLaterVariant(first, second string) bool {
-	if len(first) != len(second) || first >= second {
-		return false
-	}
-	i := 1
-	for i < len(first)-1 && first[i] == second[i] {
-		i++
-	}
-	return strings.ContainsRune("CD", rune(first[i-1])) && isNumber(first[i:i+1]+second[i:i+1]) && first[i+1:] == second[i+1:]
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/lang"
+	"github.com/goprobe/goprobe/internal/lang/all"
+	"github.com/goprobe/goprobe/internal/lang/cpp"
 )
 
 // rank says how well a name answers a query. Only the best rank counts.
@@ -41,10 +44,10 @@ var (
 )
 
 func nameQuery(text string) *query {
-	q := &query{text: text, tight: tighten.Replace(shortString.Replace(text))}
+	q := &query{text: text, tight: tighten.Replace(cpp.ShortString.Replace(text))}
 	outside := operatorName.ReplaceAllString(text, "")
 	for _, brackets := range []string{"<>", "[]", "()", "{}"} {
-		outside = withoutArgs(outside, brackets[0], brackets[1])
+		outside = lang.WithoutArgs(outside, brackets[0], brackets[1])
 	}
 	outside, _, _ = strings.Cut(outside, " const")
 	if words := identifier.FindAllString(outside, -1); len(words) > 0 && !strings.Contains(text, "operator") {
@@ -122,14 +125,10 @@ func (q *query) match(n name) (r rank, title string) {
 func dropConst(s string) string { return strings.ReplaceAll(s, "const", "") }
 
 func compare(spelling, text string, n name) rank {
-	separator := "::"
-	if n.language == debuginfo.Go {
-		separator = "/"
-	}
 	switch {
 	case spelling == text:
 		return whole
-	case strings.HasSuffix(spelling, separator+text) && !n.isThunk():
+	case strings.HasSuffix(spelling, all.Of(n.language).Separator()+text) && !n.isThunk():
 		return tail
 	default:
 		return noMatch

@@ -3,25 +3,13 @@ package lang
 import (
 	"fmt"
 
-	"github.com/goprobe/goprobe/elfsym"
-	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/binary"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 )
 
-// Binary is the file that values are read from.
-type Binary struct {
-	// Name is what messages call the file.
-	Name string
-	ELF  *elfsym.File
-	Arch *arch.Arch
-	// DWARF returns the debug info, after adding its file's symbols to ELF, or
-	// else why there is none. It is called only if a value needs it, and then often.
-	DWARF func() (*debuginfo.Data, error)
-}
-
 // Frame is a binary as it is seen from one site.
 type Frame struct {
-	*Binary
+	*binary.File
 	*Site
 	// Entered is the frame at the entry of the same call, for a return.
 	Entered *Frame

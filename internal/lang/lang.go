@@ -10,6 +10,12 @@ import (
 
 // Language is all that goprobe knows of one source language and its compilers.
 type Language interface {
+	// Spellings returns the paths by which a spec may call the function with a
+	// qualified name, the plainest first.
+	Spellings(path string) []string
+	// Separator ends each of the leading qualifiers that a spec may leave out.
+	Separator() string
+
 	// Convention returns how the site's function is called. It needs no DWARF.
 	Convention(f *Frame) Convention
 	// Layout places the parameters and results of fn, the site's function.

@@ -37,10 +37,9 @@ type Options struct {
 	// Root is the root folder of the binary's process, searched before the
 	// caller's own, or "".
 	Root string
-	// Progress, if set, is a terminal that shows how a download goes.
-	Progress io.Writer
-	// Offline keeps to files already on disk.
-	Offline bool
+	// Fetch downloads a URL, and returns ErrNotFound if the server has no such
+	// file. Nil keeps to files already on disk.
+	Fetch func(url string, w io.Writer) error
 }
 
 // place is a path under a root, which is "" for the caller's own.

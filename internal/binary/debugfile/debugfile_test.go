@@ -1,7 +1,8 @@
-package debugfile
+package debugfile_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/binary/debugfile"
+	"github.com/goprobe/goprobe/internal/binary/debuginfod"
 	"github.com/goprobe/goprobe/internal/testenv"
 )
 
@@ -45,8 +48,8 @@ func (f fixture) open(name string) *elfsym.File {
 	return file
 }
 
-func (f fixture) find(o Options) error {
-	debug, err := Find(f.app, f.dir+"/app", o)
+func (f fixture) find(o debugfile.Options) error {
+	debug, err := debugfile.Find(f.app, f.dir+"/app", o)
 	if err != nil {
 		return err
 	}
@@ -60,8 +63,8 @@ func TestPlaces(t *testing.T) {
 	f := build(t, "-Wl,--build-id")
 	id := f.app.BuildID()
 	byID := "/.build-id/" + id[:2] + "/" + id[2:] + ".debug"
-	o := Options{Dirs: []string{f.dir + "/dir"}, Root: f.dir + "/root"}
-	if err := f.find(o); !errors.Is(err, ErrNotFound) {
+	o := debugfile.Options{Dirs: []string{f.dir + "/dir"}, Root: f.dir + "/root"}
+	if err := f.find(o); !errors.Is(err, debugfile.ErrNotFound) {
 		t.Errorf("with no debug file: %v", err)
 	}
 	for _, path := range []string{
@@ -70,7 +73,7 @@ func TestPlaces(t *testing.T) {
 		"root/usr/lib/debug" + byID, "root" + f.dir + "/mine.debug", "root/usr/lib/debug" + f.dir + "/mine.debug",
 	} {
 		f.sh("install -D kept/other.debug " + path)
-		if _, ok := errors.AsType[*MismatchError](f.find(o)); !ok {
+		if _, ok := errors.AsType[*debugfile.MismatchError](f.find(o)); !ok {
 			t.Errorf("another build's file at %s was not refused", path)
 		}
 		f.sh("cp kept/mine.debug " + path)
@@ -87,26 +90,26 @@ func TestPlaces(t *testing.T) {
 
 func TestChecksumWithoutBuildID(t *testing.T) {
 	f := build(t, "-Wl,--build-id=none")
-	if err := f.find(Options{Dirs: []string{f.dir + "/kept"}}); err != nil {
+	if err := f.find(debugfile.Options{Dirs: []string{f.dir + "/kept"}}); err != nil {
 		t.Error(err)
 	}
 	f.sh("cp kept/other.debug mine.debug")
-	if err := f.find(Options{}); err == nil || !strings.Contains(err.Error(), "checksum") {
+	if err := f.find(debugfile.Options{}); err == nil || !strings.Contains(err.Error(), "checksum") {
 		t.Errorf("another build's file: %v", err)
 	}
 }
 
 func TestMini(t *testing.T) {
 	f := build(t, "")
-	if _, err := Mini(f.app); !errors.Is(err, ErrNotFound) {
+	if _, err := debugfile.Mini(f.app); !errors.Is(err, debugfile.ErrNotFound) {
 		t.Errorf("with no section: %v", err)
 	}
 	f.sh(`objcopy --strip-debug kept/mine.debug mini; xz mini; head -c 100 mini.xz > cut.xz
 		objcopy --add-section .gnu_debugdata=mini.xz app whole; objcopy --add-section .gnu_debugdata=cut.xz app cut`)
-	if mini, err := Mini(f.open("whole")); err != nil || len(mini.Lookup("mine")) != 1 {
+	if mini, err := debugfile.Mini(f.open("whole")); err != nil || len(mini.Lookup("mine")) != 1 {
 		t.Errorf("the symbol is missing: %v", err)
 	}
-	if _, err := Mini(f.open("cut")); err == nil {
+	if _, err := debugfile.Mini(f.open("cut")); err == nil {
 		t.Error("a cut section was accepted")
 	}
 }
@@ -138,12 +141,13 @@ func TestDebuginfod(t *testing.T) {
 		return filepath.Join(cache, f.app.BuildID())
 	}
 
+	online := debugfile.Options{Fetch: debuginfod.Fetcher(t.Context(), nil)}
 	cache := use(empty, wrong, right+"/")
-	if err := f.find(Options{Offline: true}); !errors.Is(err, ErrNotFound) || misses.Load() != 0 {
+	if err := f.find(debugfile.Options{}); !errors.Is(err, debugfile.ErrNotFound) || misses.Load() != 0 {
 		t.Errorf("offline: %v, after %d requests", err, misses.Load())
 	}
 	var progress bytes.Buffer
-	if err := errors.Join(f.find(Options{Progress: &progress}), f.find(Options{Offline: true}), f.find(Options{})); err != nil {
+	if err := errors.Join(f.find(debugfile.Options{Fetch: debuginfod.Fetcher(t.Context(), &progress)}), f.find(debugfile.Options{}), f.find(online)); err != nil {
 		t.Fatal(err)
 	}
 	if downloads.Load() != 1 || !strings.HasSuffix(progress.String(), " MB\n") {
@@ -154,13 +158,13 @@ func TestDebuginfod(t *testing.T) {
 	use(empty)
 	misses.Store(0)
 	for range 2 {
-		if err := f.find(Options{}); !errors.Is(err, ErrNotFound) || misses.Load() != 1 {
+		if err := f.find(online); !errors.Is(err, debugfile.ErrNotFound) || misses.Load() != 1 {
 			t.Errorf("a miss: %v, after %d requests", err, misses.Load())
 		}
 	}
 
 	cache = use(wrong)
-	if err := f.find(Options{}); err == nil || !strings.Contains(err.Error(), "not the debug file of build") {
+	if err := f.find(online); err == nil || !strings.Contains(err.Error(), "not the debug file of build") {
 		t.Errorf("another build's file: %v", err)
 	}
 	if left, _ := os.ReadDir(cache); len(left) > 0 {
@@ -168,8 +172,13 @@ func TestDebuginfod(t *testing.T) {
 	}
 
 	use(right)
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := f.find(debugfile.Options{Fetch: debuginfod.Fetcher(cancelled, nil)}); !errors.Is(err, context.Canceled) || downloads.Load() != 1 {
+		t.Errorf("cancelled: %v, after %d downloads", err, downloads.Load())
+	}
 	t.Setenv("DEBUGINFOD_MAXSIZE", "100")
-	if err := f.find(Options{}); err == nil || !strings.Contains(err.Error(), "DEBUGINFOD_MAXSIZE") {
+	if err := f.find(online); err == nil || !strings.Contains(err.Error(), "DEBUGINFOD_MAXSIZE") {
 		t.Errorf("a file past the limit: %v", err)
 	}
 }

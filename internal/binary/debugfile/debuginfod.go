@@ -1,29 +1,19 @@
 package debugfile
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/goprobe/goprobe/elfsym"
 )
 
-const (
-	// missLifetime is how long an empty cache file stands for "no server has
-	// this". It is elfutils' default, whose cache this is too.
-	missLifetime = 10 * time.Minute
-	// defaultTimeout is the seconds that a server may stay silent.
-	defaultTimeout = 90
-	// defaultMaxSize bounds a download, in bytes.
-	defaultMaxSize = 16 << 30
-)
+// missLifetime is how long an empty cache file stands for "no server has this".
+// It is elfutils' default, whose cache this is too.
+const missLifetime = 10 * time.Minute
 
 // fromServers returns the debug file for a build id from the debuginfod cache,
 // which it fills from DEBUGINFOD_URLS.
@@ -40,7 +30,7 @@ func (o Options) fromServers(id string) (*elfsym.File, error) {
 	if f, err := openDebug(place{path: cached}, hasBuildID(id)); err == nil {
 		return f, nil
 	}
-	if o.Offline || isRecentMiss(cached) {
+	if o.Fetch == nil || isRecentMiss(cached) {
 		return nil, ErrNotFound
 	}
 	if err := os.MkdirAll(filepath.Dir(cached), 0o700); err != nil {
@@ -84,7 +74,7 @@ func (o Options) download(server, id, cached string) (*elfsym.File, error) {
 	}
 	defer func() { _ = os.Remove(tmp.Name()) }()
 	url := strings.TrimSuffix(server, "/") + "/buildid/" + id + "/debuginfo"
-	if err := errors.Join(o.get(url, tmp), tmp.Close()); err != nil {
+	if err := errors.Join(o.Fetch(url, tmp), tmp.Close()); err != nil {
 		return nil, err
 	}
 	f, err := openDebug(place{path: tmp.Name()}, hasBuildID(id))
@@ -95,82 +85,4 @@ func (o Options) download(server, id, cached string) (*elfsym.File, error) {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
-}
-
-func (o Options) get(url string, w io.Writer) error {
-	patience := time.Duration(setting("DEBUGINFOD_TIMEOUT", defaultTimeout)) * time.Second
-	ctx, cancel := context.WithCancelCause(context.Background())
-	defer cancel(nil)
-	silence := time.AfterFunc(patience, func() {
-		cancel(fmt.Errorf("no data for %v; DEBUGINFOD_TIMEOUT sets the wait", patience))
-	})
-	defer silence.Stop()
-
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode == http.StatusNotFound {
-		return ErrNotFound
-	}
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered with status %d", request.URL.Host, response.StatusCode)
-	}
-	m := &meter{
-		out: o.Progress, host: request.URL.Host, total: response.ContentLength,
-		limit: setting("DEBUGINFOD_MAXSIZE", defaultMaxSize),
-		alive: func() { silence.Reset(patience) },
-	}
-	defer m.finish()
-	_, err = io.Copy(io.MultiWriter(m, w), response.Body)
-	return err
-}
-
-// setting returns a positive number from the environment.
-func setting(name string, fallback int64) int64 {
-	if n, err := strconv.ParseInt(os.Getenv(name), 10, 64); err == nil && n > 0 {
-		return n
-	}
-	return fallback
-}
-
-// meter counts the bytes of a download, bounds them, and shows the progress.
-type meter struct {
-	out                io.Writer
-	host               string
-	done, total, limit int64
-	alive              func()
-	shown              time.Time
-}
-
-func (m *meter) Write(p []byte) (int, error) {
-	m.alive()
-	m.done += int64(len(p))
-	if max(m.done, m.total) > m.limit {
-		return 0, fmt.Errorf("the debug file is over %d bytes; DEBUGINFOD_MAXSIZE raises the limit", m.limit)
-	}
-	if m.out != nil && time.Since(m.shown) > 100*time.Millisecond {
-		m.show("")
-	}
-	return len(p), nil
-}
-
-func (m *meter) show(end string) {
-	m.shown = time.Now()
-	amount := fmt.Sprintf("%.1f", float64(m.done)/1e6)
-	if m.total > 0 {
-		amount += fmt.Sprintf(" of %.1f", float64(m.total)/1e6)
-	}
-	_, _ = fmt.Fprintf(m.out, "\rgoprobe: downloading debug info from %s: %s MB%s", m.host, amount, end)
-}
-
-func (m *meter) finish() {
-	if !m.shown.IsZero() {
-		m.show("\n")
-	}
 }

@@ -50,7 +50,7 @@ func build(t testing.TB, command string) string {
 func open(t testing.TB, path string) *Data {
 	t.Helper()
 	f := must(elfsym.Open(path))(t)
-	o := debugfile.Options{Offline: true}
+	o := debugfile.Options{}
 	d := must(Open(f, nil, SearchFor(f, path, o)))(t)
 	t.Cleanup(func() { _, _ = d.Close(), f.Close() })
 	return d

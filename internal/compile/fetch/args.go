@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/goprobe/goprobe/internal/binary"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/lang"
@@ -13,9 +14,9 @@ import (
 
 // request is the work of one call of Args.
 type request struct {
-	binary *lang.Binary
-	spec   *probespec.Spec
-	notes  []string
+	file  *binary.File
+	spec  *probespec.Spec
+	notes []string
 }
 
 // item is one value of a spec, once $params and its like are expanded.
@@ -65,7 +66,7 @@ func (b *Binary) Args(spec *probespec.Spec, sites []Site) (args [][]ir.Arg, note
 }
 
 func (b *Binary) newRequest(spec *probespec.Spec) *request {
-	return &request{binary: (*lang.Binary)(b), spec: spec}
+	return &request{file: b.File, spec: spec}
 }
 
 // WantsFrame reports whether a spec's values are better read after the

@@ -7,7 +7,7 @@ import (
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/arch"
-	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/binarytest"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/testenv"
 	"github.com/goprobe/goprobe/probespec"
@@ -89,16 +89,4 @@ func TestUSDTOperands(t *testing.T) {
 	}
 }
 
-func openBinary(t *testing.T, path string) *Binary {
-	t.Helper()
-	file, err := elfsym.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = file.Close() })
-	data, err := debuginfo.Open(file, nil, debuginfo.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return &Binary{Name: path, ELF: file, Arch: arch.For(ir.AMD64), DWARF: func() (*debuginfo.Data, error) { return data, nil }}
-}
+func openBinary(t *testing.T, path string) *Binary { return &Binary{binarytest.Open(t, path)} }

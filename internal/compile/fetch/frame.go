@@ -23,7 +23,7 @@ type frame struct {
 }
 
 func (r *request) newFrame(site *Site) *frame {
-	f := &frame{request: r, Frame: &lang.Frame{Binary: r.binary, Site: site, Of: all.Of, Note: r.note}}
+	f := &frame{request: r, Frame: &lang.Frame{File: r.file, Site: site, Of: all.Of, Note: r.note}}
 	if site.IsReturn() && site.Start != nil {
 		f.start = r.newFrame(site.Start)
 		f.Entered = f.start.Frame

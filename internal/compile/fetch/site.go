@@ -4,6 +4,7 @@
 package fetch
 
 import (
+	"github.com/goprobe/goprobe/internal/binary"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/internal/lang/golang"
@@ -11,7 +12,7 @@ import (
 )
 
 // Binary is the file that values are read from.
-type Binary lang.Binary
+type Binary struct{ *binary.File }
 
 // Site is a place where values are read, and Kind says where in a call that is.
 type (

@@ -76,3 +76,9 @@ func (Language) TypeName(t *debuginfo.Type) string { return t.String() }
 
 // FollowsPointers is false: C has an arrow for that.
 func (Language) FollowsPointers() bool { return false }
+
+// Spellings has just the name.
+func (Language) Spellings(path string) []string { return []string{path} }
+
+// Separator is that of C++ and Rust, whose DWARF may name a function of C's linkage.
+func (Language) Separator() string { return "::" }

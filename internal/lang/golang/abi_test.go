@@ -6,8 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goprobe/goprobe/elfsym"
-	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/binary/binarytest"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/lang"
@@ -21,16 +20,8 @@ func TestGoConventionAgreesWithCompiler(t *testing.T) {
 import ("fmt"; "slices")
 func main() { s := []string{"b", "a"}; slices.Sort(s); fmt.Println(s) }`})
 	testenv.Run(t, dir, "env", "GOARCH=amd64", "go", "build", "-o", "app", "main.go")
-	file, err := elfsym.Open(filepath.Join(dir, "app"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	data, err := debuginfo.Open(file, nil, debuginfo.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	b := &lang.Binary{ELF: file, Arch: arch.For(ir.AMD64), DWARF: func() (*debuginfo.Data, error) { return data, nil }}
+	b := binarytest.Open(t, filepath.Join(dir, "app"))
+	data, _ := b.DWARF()
 	functions, err := data.MatchFunctions(func(string) bool { return true })
 	if err != nil {
 		t.Fatal(err)
@@ -42,7 +33,7 @@ func main() { s := []string{"b", "a"}; slices.Sort(s); fmt.Println(s) }`})
 			continue
 		}
 		site := lang.Site{Kind: lang.Entry, Place: ir.Place{Addr: fn.Entry}, Func: fn, Language: debuginfo.Go}
-		f := &lang.Frame{Binary: b, Site: &site, Note: t.Logf, Of: func(debuginfo.Language) lang.Language { return Language{} }}
+		f := &lang.Frame{File: b, Site: &site, Note: t.Logf, Of: func(debuginfo.Language) lang.Language { return Language{} }}
 		if f.Scope() == nil {
 			continue
 		}

@@ -2,10 +2,8 @@ package golang
 
 import (
 	"debug/elf"
-	"encoding/binary"
 	"go/version"
 	"slices"
-	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/ir"
@@ -78,7 +76,7 @@ func GoroutineID(f *lang.Frame) (lang.Object, bool) {
 // goidOffset returns where a 64-bit runtime.g keeps its id. The known releases
 // spare a search of the DWARF, and serve a binary that has none.
 func goidOffset(f *lang.Frame) (int64, bool) {
-	switch version.Lang(goVersion(f)) {
+	switch version.Lang(f.GoVersion()) {
 	case "go1.18", "go1.19", "go1.20", "go1.21", "go1.22", "go1.25", "go1.26":
 		return 152, true
 	case "go1.23", "go1.24":
@@ -94,19 +92,4 @@ func goidOffset(f *lang.Frame) (int64, bool) {
 	}
 	id, ok := f.Only(lang.Object{Type: g}, "goid")
 	return id.Bit / 8, ok
-}
-
-// goVersion returns the release that built the binary, if it is 1.18 or later.
-func goVersion(f *lang.Frame) string {
-	const header, flagsAt, inlineStrings = 32, 15, 2
-	info, _ := f.ELF.SectionData(".go.buildinfo") // without it, the release is unknown
-	if len(info) < header || info[flagsAt]&inlineStrings == 0 {
-		return ""
-	}
-	length, n := binary.Uvarint(info[header:])
-	if n <= 0 || length > uint64(len(info)-header-n) {
-		return ""
-	}
-	release, _, _ := strings.Cut(string(info[header+n:][:length]), " ")
-	return release
 }

@@ -2,16 +2,15 @@ package unwind
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/binary"
 	"github.com/goprobe/goprobe/internal/binary/cfi"
 	"github.com/goprobe/goprobe/internal/binary/debugfile"
-	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/binary/pclntab"
 	"github.com/goprobe/goprobe/internal/ir"
 )
@@ -45,11 +44,8 @@ func (s *images) full() bool { return len(s.byFile)+len(s.lost) > maxFiles }
 
 func (s *images) close() {
 	for _, img := range s.byFile {
-		if img.dwarf != nil {
-			_ = img.dwarf.Close()
-		}
-		for _, f := range img.opened {
-			_ = f.Close() // they were only read
+		if img.File != nil {
+			_ = img.Close() // it was only read
 		}
 	}
 	clear(s.byFile)
@@ -69,9 +65,11 @@ func (s *images) get(f *file, path string, pid int) *image {
 		return s.lost[path]
 	}
 	if s.byFile[f] == nil {
-		img := &image{set: s, file: f, path: path, places: map[placeKey]*place{}}
-		if err := img.load(debugfile.Options{Dirs: s.debugDirs, Root: procPath(pid, "root"), Offline: true}); err != nil {
-			img.failure = &place{cut: fmt.Sprintf("cannot read %s: %v", path, err)}
+		img := &image{set: s, file: f, places: map[placeKey]*place{}}
+		var err error
+		search := debugfile.Options{Dirs: s.debugDirs, Root: procPath(pid, "root")}
+		if img.File, err = binary.Open(f.handle, path, binary.Options{Options: search}); err != nil {
+			img.failure = &place{cut: "cannot read the file: " + err.Error()}
 		}
 		s.byFile[f] = img
 	}
@@ -82,49 +80,15 @@ func (s *images) get(f *file, path string, pid int) *image {
 type image struct {
 	set     *images
 	file    *file
-	path    string
 	failure *place
 	places  map[placeKey]*place
 
-	elf     *elfsym.File
-	opened  []*elfsym.File
-	cfi     *cfi.Table
-	dwarf   *debuginfo.Data
-	goFuncs *pclntab.Table
+	*binary.File
 }
 
 type placeKey struct {
 	offset      uint64
 	interrupted bool
-}
-
-// load fails only if the file is not ELF. Without debug information, frames are
-// named by symbols.
-func (img *image) load(o debugfile.Options) (err error) {
-	if img.elf, err = img.keep(elfsym.NewFile(img.file.handle)); err != nil {
-		return err
-	}
-	var debug *elfsym.File
-	if img.elf.Section(".debug_info") == nil {
-		debug, _ = img.keep(debugfile.Find(img.elf, img.path, o))
-	}
-	if debug != nil {
-		img.elf.AddSymbols(debug)
-	} else if mini, _ := img.keep(debugfile.Mini(img.elf)); mini != nil {
-		img.elf.AddSymbols(mini)
-	}
-	img.cfi = cfi.Open(img.elf, debug)
-	img.goFuncs, _ = pclntab.New(img.elf)
-	img.dwarf, _ = debuginfo.Open(img.elf, debug, debuginfo.SearchFor(cmp.Or(debug, img.elf), img.path, o))
-	return nil
-}
-
-// keep notes a file for closing.
-func (img *image) keep(f *elfsym.File, err error) (*elfsym.File, error) {
-	if f != nil {
-		img.opened = append(img.opened, f)
-	}
-	return f, err
 }
 
 // place describes a file offset. interrupted is set if it is no return address.
@@ -139,14 +103,14 @@ func (img *image) place(a *arch.Arch, offset uint64, interrupted bool) *place {
 	img.set.places++
 	p := &place{id: img.set.places}
 	img.places[key] = p
-	addr, loaded := img.elf.Addr(offset)
+	addr, loaded := img.ELF.Addr(offset)
 	if !loaded || img.file.changed() {
-		p.cut = img.path + " is gone, or has changed"
+		p.cut = img.Path + " is gone, or has changed"
 		return p
 	}
-	if img.goFuncs != nil {
+	if table, err := img.GoTable(); err == nil {
 		// C code that Go's own linker took in is listed too, with no tables.
-		if fn, ok := img.goFuncs.FuncAt(addr); ok && describeGo(p, a, fn, addr) {
+		if fn, ok := table.FuncAt(addr); ok && describeGo(p, a, fn, addr) {
 			return p
 		}
 	}
@@ -157,27 +121,27 @@ func (img *image) place(a *arch.Arch, offset uint64, interrupted bool) *place {
 
 func (img *image) frames(addr uint64) []ir.Frame {
 	var frames []ir.Frame
-	if img.dwarf != nil {
-		frames, _ = img.dwarf.Frames(addr) // the symbol will do
+	if data, err := img.DWARF(); err == nil {
+		frames, _ = data.Frames(addr) // the symbol will do
 	}
 	if len(frames) == 0 {
 		frames = []ir.Frame{{}}
 	}
 	if outer := &frames[len(frames)-1]; outer.Func == "" {
-		symbol, _ := img.elf.SymbolAt(addr)
+		symbol, _ := img.ELF.SymbolAt(addr)
 		outer.Func = demangle.Filter(symbol.Name, demangle.NoParams)
 	}
 	return frames
 }
 
 func (img *image) findRow(p *place, a *arch.Arch, addr uint64, interrupted bool) {
-	row, err := img.cfi.Row(addr)
+	row, err := img.Frames().Row(addr)
 	if err != nil && interrupted {
 		row = img.prologueRow(a, addr)
 	}
 	switch {
 	case row == nil:
-		p.cut = img.path + " has no unwind table here"
+		p.cut = img.Path + " has no unwind table here"
 	case row.ReturnReg < 0 || row.ReturnReg >= cfi.NumRegs:
 		p.cut = cutTable
 	case row.Regs[row.ReturnReg].Kind == cfi.Undefined:
@@ -194,11 +158,11 @@ func (img *image) findRow(p *place, a *arch.Arch, addr uint64, interrupted bool)
 // prologueRow finds the caller of a function with no table, in the straight
 // code at its start.
 func (img *image) prologueRow(a *arch.Arch, addr uint64) *cfi.Row {
-	symbol, ok := img.elf.SymbolAt(addr)
+	symbol, ok := img.ELF.SymbolAt(addr)
 	if !ok || symbol.Kind != elfsym.Func || strings.Contains(symbol.Name, ".cold") {
 		return nil
 	}
-	depth, ok := a.PrologueDepth(arch.Code{Addr: symbol.Addr, Bytes: img.elf.Data(symbol.Addr, symbol.Size)}, addr)
+	depth, ok := a.PrologueDepth(arch.Code{Addr: symbol.Addr, Bytes: img.ELF.Data(symbol.Addr, symbol.Size)}, addr)
 	if !ok || a.Link != "" && addr != symbol.Addr {
 		return nil
 	}
