@@ -15,7 +15,8 @@ const (
 type relocation struct {
 	kind   relocKind
 	slot   uint64
-	symbol int // in .dynsym; 0 for none
+	size   uint64 // of the slot
+	symbol int    // in .dynsym; 0 for none
 	addend int64
 }
 
@@ -61,12 +62,15 @@ func (f *File) eachRelocation(visit func(relocation)) {
 
 func (f *File) relocation(record []byte) relocation {
 	size := f.PointerSize()
-	r := relocation{slot: f.word(record)}
+	r := relocation{slot: f.word(record), size: uint64(size)}
 	info := f.word(record[size:])
 	if size == 4 {
 		r.kind, r.symbol = relocKindOf(f.ELF.Machine, elf.R_TYPE32(uint32(info))), int(elf.R_SYM32(uint32(info)))
 	} else {
 		r.kind, r.symbol = relocKindOf(f.ELF.Machine, elf.R_TYPE64(info)), int(elf.R_SYM64(info))
+		if typ := elf.R_X86_64(elf.R_TYPE64(info)); typ == elf.R_X86_64_PC32 || typ == elf.R_X86_64_32 || typ == elf.R_X86_64_32S {
+			r.size = 4
+		}
 	}
 	addend := record[2*size:]
 	if len(addend) == 0 { // REL keeps it in the slot

@@ -15,9 +15,6 @@ type aarch64 struct{}
 const (
 	arm64FP = 29
 	arm64SP = 31
-	// exclusiveWindow is how many instructions the architecture recommends at
-	// most between an exclusive load and its store.
-	exclusiveWindow = 32
 )
 
 type word uint32
@@ -29,9 +26,11 @@ func (w word) field(low, width int) int64 { return int64(w >> low & (1<<width - 
 func (w word) signed(low, width int) int64 {
 	return int64(int32(w) << (32 - low - width) >> (32 - width))
 }
-func (w word) dest() int64         { return w.field(0, 5) }
-func (w word) base() int64         { return w.field(5, 5) }
-func (w word) isLiteralLoad() bool { return w.is(0x3b000000, 0x18000000) }
+func (w word) dest() int64                { return w.field(0, 5) }
+func (w word) base() int64                { return w.field(5, 5) }
+func (w word) isLiteralLoad() bool        { return w.is(0x3b000000, 0x18000000) }
+func (w word) isCompareBranch() bool      { return w.is(0x7e000000, 0x74000000) }
+func (w word) isReturnSignedWithPC() bool { return w.is(0xffc0001f, 0x5500001f) }
 
 // addend recognises a 64-bit add or sub of an immediate.
 func (w word) addend() (int64, bool) {
@@ -58,11 +57,13 @@ func (aarch64) decode(code []byte, addr uint64) (insn, bool) {
 		in.flow, in.target = flowBranch, relative(5, 19)
 	case w.is(0x7e000000, 0x36000000): // tbz
 		in.flow, in.target = flowBranch, relative(5, 14)
+	case w.isCompareBranch():
+		in.flow, in.target = flowBranch, relative(5, 9)
 	case w.is(0xfefff000, 0xd61f0000): // these three with authentication too
 		in.flow = flowIndirectJump
 	case w.is(0xfefff000, 0xd63f0000):
 		in.flow = flowIndirectCall
-	case w.is(0xfffff000, 0xd65f0000):
+	case w.is(0xfffff000, 0xd65f0000), w.isReturnSignedWithPC():
 		in.flow = flowReturn
 	case w.is(0xffe0001f, 0xd4200000), w>>16 == 0: // brk, udf
 		in.flow = flowTrap
@@ -73,44 +74,6 @@ func (aarch64) decode(code []byte, addr uint64) (insn, bool) {
 		}
 	}
 	return in, true
-}
-
-// refusal follows arch/arm64/kernel/probes/decode-insn.c.
-func (aarch64) refusal(insns []insn) string {
-	last := &insns[len(insns)-1]
-	w := wordOf(last)
-	switch {
-	case w.is(0xfe9f0800, 0xd61f0800):
-		return "the kernel cannot step a branch that authenticates its target"
-	case w.is(0xff000000, 0xd4000000), w.is(0xfff00000, 0xd5100000), w.is(0xfff8f01f, 0xd500401f):
-		return "the kernel cannot step a system call, a trap or a write to a system register"
-	case w.is(0xfffff01f, 0xd503201f) && !slices.Contains(steppableHints, w.field(5, 7)):
-		return "the kernel cannot step that hint instruction"
-	case w.isLiteralLoad():
-		return "the kernel cannot step a load of a literal"
-	case w.is(0x3f800000, 0x08000000), inExclusive(insns[:len(insns)-1]):
-		return "a trap between an exclusive load and its store makes the program retry for ever"
-	default:
-		return ""
-	}
-}
-
-// steppableHints are nop, xpaclri, the signing instructions and bti. Those that
-// authenticate, such as autiasp, are not among them.
-var steppableHints = []int64{0, 7, 8, 10, 24, 25, 26, 27, 32, 34, 36, 38}
-
-func inExclusive(before []insn) bool {
-	for _, in := range slices.Backward(before[max(0, len(before)-exclusiveWindow):]) {
-		w := wordOf(&in)
-		isCASP := w.is(0x80200000, 0x00200000)
-		if w.is(0x3f800000, 0x08000000) && !isCASP {
-			return w.field(22, 1) == 1
-		}
-		if !in.flow.continues() {
-			break
-		}
-	}
-	return false
 }
 
 func (aarch64) mnemonic(in *insn) string {

@@ -65,8 +65,8 @@ type indirect struct {
 // several instructions is asked about the last.
 type instructionSet interface {
 	decode(code []byte, addr uint64) (insn, bool)
-	// refusal says why an instruction cannot take a probe, or is empty.
-	refusal(insns []insn) string
+	// refusal says why an instruction cannot take a probe, given its neighbours.
+	refusal(before []insn, in *insn, after []insn) refusal
 	mnemonic(in *insn) string
 	isNop(in *insn) bool
 	// adjust returns the state of the stack after an instruction.
@@ -98,34 +98,6 @@ func (a *Arch) instructions(code Code) iter.Seq2[insn, error] {
 			rest = rest.from(in.end())
 		}
 	}
-}
-
-// CheckProbe reports why no probe may go at addr: it is inside an instruction,
-// the code before it cannot be decoded, or the kernel refuses or mishandles the
-// instruction there. The code must start on an instruction, as a function does.
-func (a *Arch) CheckProbe(code Code, addr uint64) error {
-	var recent []insn
-	for in, err := range a.instructions(code) {
-		if err != nil {
-			return fmt.Errorf("%w, so %#x is not known to start an instruction", err, addr)
-		}
-		recent = append(recent[max(0, len(recent)-exclusiveWindow):], in)
-		switch {
-		case in.addr > addr || in.end() <= addr:
-			continue
-		case in.addr != addr:
-			return fmt.Errorf("%#x is inside an instruction, where a probe would corrupt the program: the nearest start at +%#x and +%#x",
-				addr, in.addr-code.Addr, in.end()-code.Addr)
-		case in.flow == flowData:
-			return fmt.Errorf("%#x holds a constant, not an instruction", addr)
-		}
-		if why := a.set.refusal(recent); why != "" {
-			return fmt.Errorf("cannot probe the %s at %#x: %s; the next instruction is at +%#x",
-				a.set.mnemonic(&in), addr, why, in.end()-code.Addr)
-		}
-		return nil
-	}
-	return fmt.Errorf("%#x is outside the code at %#x", addr, code.Addr)
 }
 
 // IsNop reports whether code starts with an instruction that does nothing.

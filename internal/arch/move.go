@@ -44,7 +44,7 @@ func (t *Text) advance(f *Func, sites []ir.Site) (reason string) {
 	if emulated(&f.insns[first]) {
 		return fmt.Sprintf("stays on %s, which the kernel emulates", f.describe(first))
 	}
-	last, effect, refusal := f.skip(first)
+	last, effect, refusal := t.skip(f, first)
 	if refusal != "" {
 		return "stays: " + refusal
 	}
@@ -65,7 +65,7 @@ func (f *Func) describe(i int) string {
 }
 
 // skip runs from instruction first up to the next emulated one.
-func (f *Func) skip(first int) (last int, e effect, refusal string) {
+func (t *Text) skip(f *Func, first int) (last int, e effect, refusal string) {
 	e = noEffect()
 	for i := first; i < first+maxSkipped; i++ {
 		if refusal := e.apply(&f.insns[i]); refusal != "" {
@@ -74,7 +74,14 @@ func (f *Func) skip(first int) (last int, e effect, refusal string) {
 		if i+1 == len(f.insns) || f.insns[i+1].addr != f.insns[i].end() {
 			break
 		}
-		if emulated(&f.insns[i+1]) {
+		next := &f.insns[i+1]
+		if _, fragile := t.fragile(next); fragile || emulated(next) && t.refusal(f, i+1).why != "" {
+			return 0, nil, f.describe(i+1) + " takes no probe"
+		}
+		if t.ShadowStack && next.flow.isCall() {
+			return 0, nil, f.describe(i+1) + " would not reach a shadow stack, which the file allows"
+		}
+		if emulated(next) {
 			return i + 1, e, ""
 		}
 	}

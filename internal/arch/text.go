@@ -8,6 +8,12 @@ import (
 
 // Text is all the executable code of a file.
 type Text struct {
+	// Fragile is in address order, and no part lies inside another.
+	Fragile []Fragile
+	// ShadowStack is set if the code may run with one. The kernel does not push
+	// to it when it emulates a call.
+	ShadowStack bool
+
 	arch      *Arch
 	segments  []Code
 	funcStart func(addr uint64) (uint64, bool)
@@ -73,6 +79,9 @@ func farTarget(s Code, at int) uint64 {
 func (t *Text) entersAt(f *Func, addr uint64) bool {
 	if start, ok := t.funcStart(addr); ok && start == addr {
 		return true
+	}
+	if t.arch == arm64 {
+		return true // only x86 branches are sought
 	}
 	for i, s := range t.segments {
 		if s.contains(addr) {

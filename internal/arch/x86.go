@@ -55,65 +55,6 @@ func x86Flow(e *x86Encoding) flow {
 	}
 }
 
-// The opcode sets of arch/x86/kernel/uprobes.c. The kernel looks at the first
-// opcode byte alone, even where a VEX or EVEX prefix gives it another meaning.
-const (
-	// refusedOpcodes are port I/O, interrupts and privileged instructions.
-	refusedOpcodes = "\x07\x17\x1f\x6c\x6d\x6e\x6f\xcc\xcd\xce\xcf\xe4\xe5\xe6\xe7\xec\xed\xee\xef\xf1\xf4\xfa\xfb"
-	// refusedLongOpcodes are refused as well in 64-bit code.
-	refusedLongOpcodes = only32Bit + "\x62\xd6"
-	// fixedUpOpcodes are emulated, or have the instruction pointer or the flags
-	// set after their single step. The short conditional jumps are, too.
-	fixedUpOpcodes = "\x90\x9a\x9d\xc2\xc3\xca\xcb\xe8\xe9\xea\xeb\xff"
-)
-
-func (x x86) refusal(insns []insn) string {
-	e, _ := splitX86(insns[len(insns)-1].bytes, x.long)
-	byFirstByte := e.vector || e.opMap == 0
-	in := func(set string) bool { return byFirstByte && strings.IndexByte(set, e.opcode) >= 0 }
-	switch {
-	case e.hasPrefix("\x26\x2e\x36\x3e\xf0"):
-		return "the kernel refuses a lock, notrack or segment prefix"
-	case in(refusedOpcodes), x.long && in(refusedLongOpcodes), in("\x8e") && e.extension() == 2:
-		return "the kernel refuses that opcode"
-	case e.vector && (in(fixedUpOpcodes) || e.opcode&0xf0 == 0x70):
-		return "some kernels mistake that vector instruction for a branch, which would corrupt the program"
-	case in("\x90") && e.rex&1 != 0:
-		return "some kernels mistake that exchange for a nop, which would corrupt the program"
-	case e.hasPrefix("\x66") && x86Flow(&e).isDirect():
-		return "the kernel refuses a branch with an operand-size prefix"
-	default:
-		return ""
-	}
-}
-
-// SkipRefused returns the first address from addr on that can take a probe, if
-// the instructions before it cannot fault and write only vector registers.
-// Several of glibc's string functions start with one that the kernel refuses.
-func (a *Arch) SkipRefused(code Code, addr uint64) (next uint64, ok bool) {
-	x, isX86 := a.set.(x86)
-	for in, err := range a.instructions(code.from(addr)) {
-		if err != nil || !isX86 {
-			break
-		}
-		if x.refusal([]insn{in}) == "" {
-			return in.addr, true
-		}
-		if e, _ := splitX86(in.bytes, x.long); !e.onlyVectorRegisters() {
-			break
-		}
-	}
-	return 0, false
-}
-
-func (e *x86Encoding) onlyVectorRegisters() bool {
-	writesVector := map[byte]string{
-		1: "\x6e\x6f\x74\x75\x76\xeb\xef", // vmovd, vmovdqa, vpcmpeq, vpor, vpxor
-		2: "\x78\x79\x7a\x7b\x7c",         // vpbroadcast
-	}
-	return e.vector && e.modRM >= 0xc0 && strings.IndexByte(writesVector[e.opMap], e.opcode) >= 0
-}
-
 // emulated reports whether every kernel from 6.1 on emulates a 64-bit
 // instruction, and so saves the second trap of a single step.
 func emulated(in *insn) bool {

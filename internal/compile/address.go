@@ -81,11 +81,11 @@ func (c *compilation) addInstruction(t *target, in *body, addr uint64) error {
 	}
 	code, known := c.codeAt(addr)
 	if !known && addr == in.symbol.Addr {
-		code = c.instructionAt(addr)
+		code = arch.Code{Addr: addr, Bytes: c.elf.Data(addr, arch.Reach)}
 	} else if !known {
 		code = c.codeBefore(addr)
 	}
-	if err := c.arch.CheckProbe(code, addr); err != nil {
+	if err := c.checkIn(c.arch.DecodeStart(code), addr); err != nil {
 		return c.spec.Errorf(c.spec.Point.Span, "%s: %v", &c.spec.Point, err).
 			Hint("objdump -d --start-address=%#x %s shows where the instructions start", code.Addr, c.Name())
 	}
@@ -111,5 +111,5 @@ func (b *Binary) codeBefore(addr uint64) arch.Code {
 			start = s.Addr
 		}
 	}
-	return arch.Code{Addr: start, Bytes: b.elf.Data(start, addr-start+uint64(len(b.instructionAt(addr).Bytes)))}
+	return arch.Code{Addr: start, Bytes: b.elf.Data(start, addr-start+arch.Reach)}
 }

@@ -38,8 +38,10 @@ func (b *Binary) newText() *arch.Text {
 			segments = append(segments, arch.Code{Addr: p.Vaddr, Bytes: b.elf.Data(p.Vaddr, p.Filesz)})
 		}
 	}
-	return b.arch.NewText(segments, func(addr uint64) (uint64, bool) {
+	text := b.arch.NewText(segments, func(addr uint64) (uint64, bool) {
 		code, ok := b.codeAt(addr)
 		return code.Addr, ok
 	})
+	text.Fragile, text.ShadowStack = b.fragileCode(), b.elf.AllowsShadowStack()
+	return text
 }

@@ -71,19 +71,6 @@ func (b *Binary) pastPadding(h *body) uint64 {
 	return addr
 }
 
-// firstProbeable returns a body's entry or, if the kernel refuses the vector
-// instructions there, the place after them. They change nothing that is read.
-func (b *Binary) firstProbeable(h *body) uint64 {
-	if b.arch.CheckProbe(b.instructionAt(h.entry), h.entry) == nil {
-		return h.entry
-	}
-	code, _ := b.codeAt(h.entry)
-	if next, ok := b.arch.SkipRefused(code, h.entry); ok && !b.reentered(h, next) {
-		return next
-	}
-	return h.entry
-}
-
 // reentered reports whether a body's own code jumps to addr, its entry.
 func (b *Binary) reentered(h *body, addr uint64) bool {
 	return slices.ContainsFunc(b.branches(h), func(br arch.Branch) bool {

@@ -2,7 +2,6 @@ package compile
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
@@ -90,45 +89,6 @@ func (b *Binary) positionAt(addr uint64) debuginfo.Position {
 		return position
 	}
 	return debuginfo.Position{}
-}
-
-// vet drops, and reports, the sites that the kernel would refuse: those on an
-// instruction that it cannot step, and a second one at an address.
-func (c *compilation) vet(t *target) error {
-	var refusal error
-	var refused, shared []string
-	seen := map[uint64]bool{}
-	t.sites = slices.DeleteFunc(t.sites, func(s site) bool {
-		if seen[s.Addr] {
-			if s.body.inlined && c.spec.Point.Kind == probespec.AtEntry {
-				shared = append(shared, hex(s.Addr))
-			}
-			return true
-		}
-		seen[s.Addr] = true
-		err := c.arch.CheckProbe(c.instructionAt(s.Addr), s.Addr)
-		if !c.elf.IsCode(s.Addr) {
-			err = fmt.Errorf("%#x is not in the file's code", s.Addr)
-		}
-		if s.Call != nil && err == nil {
-			err = c.arch.CheckProbe(c.instructionAt(s.Call.Entry.Addr), s.Call.Entry.Addr)
-		}
-		if err != nil {
-			refusal, refused = err, append(refused, hex(s.Addr))
-		}
-		return err != nil
-	})
-	if len(t.sites) == 0 {
-		return c.spec.Errorf(c.spec.Point.Span, "%s: %v", t.title, refusal).
-			Hint("choose another instruction, with FUNC+OFFSET")
-	}
-	if refusal != nil {
-		t.notef("%s is not covered at %s: %v", t.title, some(refused), refusal)
-	}
-	if len(shared) > 0 {
-		t.notef("several inlined calls of %s start at one instruction, and give one hit between them: %s", t.title, some(shared))
-	}
-	return nil
 }
 
 // some lists the first few items.
