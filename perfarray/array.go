@@ -98,7 +98,7 @@ func (a *Array) Close() error { return a.m.Close() }
 func (a *Array) Count(row int, attr unix.PerfEventAttr) error {
 	for cpu := range a.cpus {
 		fd, err := openOnCPU(attr, cpu)
-		if errors.Is(err, errOffline) {
+		if errors.Is(err, unix.ENODEV) { // it is offline
 			continue
 		}
 		if err != nil {
@@ -130,14 +130,9 @@ func (a *Array) store(row, cpu, fd int) error {
 	return nil
 }
 
-var errOffline = errors.New("CPU is offline")
-
 func openOnCPU(attr unix.PerfEventAttr, cpu int) (int, error) {
 	attr.Size = uint32(unsafe.Sizeof(attr))
 	fd, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
-	if errors.Is(err, unix.ENODEV) {
-		return 0, errOffline
-	}
 	if err != nil {
 		return 0, fmt.Errorf("open perf event on CPU %d: %w", cpu, err)
 	}

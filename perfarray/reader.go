@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/goprobe/goprobe/internal/hotplug"
 	"github.com/goprobe/goprobe/internal/monotonic"
 )
 
@@ -18,8 +19,6 @@ const (
 	maxWatermark = 512 << 10
 	// releaseEvery spaces out stores to the page that writers read.
 	releaseEvery = 64
-	// hotplugEvery is how often a reader looks for CPUs that came online.
-	hotplugEvery = time.Second
 )
 
 // Sample is what one call of bpf_perf_event_output wrote.
@@ -41,8 +40,7 @@ type Reader struct {
 	row, size int
 	rings     []*cpuRing
 	polls     []unix.PollFd
-	offline   []int
-	checked   time.Time
+	cpus      hotplug.Watch
 	// ready is a min-heap of the rings that hold a due sample.
 	ready []*cpuRing
 	last  uint64
@@ -54,16 +52,15 @@ type cpuRing struct {
 	fd     int
 	next   Sample
 	length uint64
+	// replaced is set once its CPU has come back online, with another ring.
+	replaced bool
 }
 
 // NewReader fills a row with rings of at least size bytes each, replacing
 // whatever the row held.
 func (a *Array) NewReader(row, size int) (*Reader, error) {
 	r := &Reader{array: a, row: row, size: ringSize(size)}
-	for cpu := range a.cpus {
-		r.offline = append(r.offline, cpu)
-	}
-	if err := r.openRings(); err != nil {
+	if err := r.cpus.Renew(a.cpus, r.openRing); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
@@ -71,21 +68,6 @@ func (a *Array) NewReader(row, size int) (*Reader, error) {
 
 // Size returns the bytes of ring that the reader has mapped.
 func (r *Reader) Size() int { return r.size * len(r.rings) }
-
-func (r *Reader) openRings() error {
-	r.checked = time.Now()
-	for _, cpu := range slices.Clone(r.offline) {
-		err := r.openRing(cpu)
-		if errors.Is(err, errOffline) {
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		r.offline = slices.DeleteFunc(r.offline, func(c int) bool { return c == cpu })
-	}
-	return nil
-}
 
 func (r *Reader) openRing(cpu int) error {
 	fd, err := openOnCPU(unix.PerfEventAttr{
@@ -104,18 +86,33 @@ func (r *Reader) openRing(cpu int) error {
 	if err != nil {
 		return errors.Join(err, unix.Close(fd))
 	}
+	for _, old := range r.rings {
+		old.replaced = old.replaced || old.next.CPU == cpu
+	}
 	r.rings = append(r.rings, &cpuRing{Ring: ring, fd: fd, next: Sample{CPU: cpu}})
 	r.polls = append(r.polls, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
 	return r.array.store(r.row, cpu, fd)
 }
 
+// freeReplaced closes the replaced rings that have been read to their end.
+func (r *Reader) freeReplaced() (err error) {
+	for i, ring := range slices.Backward(r.rings) {
+		if !ring.replaced {
+			continue
+		}
+		if ring.refresh(); ring.peek() == nil {
+			err = errors.Join(err, ring.Close(), unix.Close(ring.fd))
+			r.rings, r.polls = slices.Delete(r.rings, i, i+1), slices.Delete(r.polls, i, i+1)
+		}
+	}
+	return err
+}
+
 // Wait blocks until a ring holds a batch or the timeout passes. Samples short
 // of a batch do not end the wait, so the timeout bounds their delay.
 func (r *Reader) Wait(timeout time.Duration) error {
-	if len(r.offline) > 0 && time.Since(r.checked) > hotplugEvery {
-		if err := r.openRings(); err != nil {
-			return err
-		}
+	if err := errors.Join(r.cpus.Renew(r.array.cpus, r.openRing), r.freeReplaced()); err != nil {
+		return err
 	}
 	if _, err := unix.Poll(r.polls, int(timeout.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
 		return fmt.Errorf("wait for samples: %w", err)

@@ -24,7 +24,8 @@ type Control struct {
 	Escapes atomic.Uint64
 	// Halts counts the escapes for which the target was sent SIGSTOP.
 	Halts atomic.Uint64
-	// Uncounted is set once a thread found no room for its counters.
+	// Uncounted is set once a thread found no room for its counters, or ran on a
+	// CPU that has none.
 	Uncounted atomic.Uint64
 	// Token tells this map from a later one with the same id.
 	Token atomic.Uint64

@@ -97,18 +97,21 @@ func (e *emitter) onSwitch() {
 		stateArg = 3 * 8
 		reading  = firstTemp - hit.CounterSize
 	)
-	known, full := e.label("known"), e.label("full")
+	known, uncounted := e.label("known"), e.label("uncounted")
 	e.cpuState(exitLabel)
 	e.increment(asm.R9, cpuSwitchesAt)
 	e.onMap(asm.FnMapLookupElem, threadsMap, taskVar)
 	e.emit(asm.JNE.Imm(asm.R0, 0, known), mapValue(asm.R3, zeroMap), asm.Mov.Imm(asm.R4, 0))
 	e.onMap(asm.FnMapUpdateElem, threadsMap, taskVar)
-	e.lookup(threadsMap, taskVar, full)
+	e.lookup(threadsMap, taskVar, uncounted)
 	e.mark(known)
 	e.emit(asm.Mov.Reg(rRecord, asm.R0))
 	for i := range e.Plan.Counters {
-		next := e.label("next_counter")
-		e.readCounter(i, asm.RFP, reading, next)
+		e.readCounter(i, asm.RFP, reading, uncounted)
+		if !e.BareCounters {
+			// The counter of a CPU that has been offline still reads, but stands still.
+			e.emit(load(asm.R1, asm.RFP, reading+8), load(asm.R2, asm.R9, cpuReadingsAt+i*hit.CounterSize+8), asm.JEq.Reg(asm.R1, asm.R2, uncounted))
+		}
 		for field := 0; field < hit.CounterSize; field += 8 {
 			at := i*hit.CounterSize + field
 			e.emit(
@@ -116,11 +119,10 @@ func (e *emitter) onSwitch() {
 				asm.Sub.Reg(asm.R1, asm.R2), load(asm.R2, rRecord, at), asm.Add.Reg(asm.R1, asm.R2), store(rRecord, at, asm.R1),
 			)
 		}
-		e.mark(next)
 	}
 	e.emit(load(asm.R1, rContext, stateArg), asm.And.Imm(asm.R1, taskDead), asm.JEq.Imm(asm.R1, 0, exitLabel))
 	e.onMap(asm.FnMapDeleteElem, threadsMap, taskVar)
 	e.jump(exitLabel)
-	e.mark(full)
+	e.mark(uncounted)
 	e.increment(rControl, uncountedAt)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
+	"github.com/goprobe/goprobe/internal/hotplug"
 	"github.com/goprobe/goprobe/perfarray"
 )
 
@@ -34,9 +35,12 @@ type record struct {
 // feed is the kernel's reports of mappings, forks, execs and exits, from a dummy
 // perf event on each CPU.
 type feed struct {
-	// polled has the descriptor that stops wait, and then each ring's.
+	// stopper is the descriptor that ends wait.
+	stopper int
+	// polled and rings are by CPU. An offline one has a negative descriptor.
 	polled   []unix.PollFd
 	rings    []*perfarray.Ring
+	cpus     hotplug.Watch
 	ringSize int
 }
 
@@ -50,14 +54,23 @@ func openFeed(budget, least int) (*feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &feed{polled: []unix.PollFd{{Fd: int32(stop), Events: unix.POLLIN}}}
-	f.ringSize = max(least, budget>>bits.Len(uint(cpus-1)))
-	for cpu := range cpus {
-		if err := f.add(cpu); err != nil && !errors.Is(err, unix.ENODEV) { // which is an offline CPU
-			return nil, errors.Join(fmt.Errorf("follow the mappings of processes, for stacks: %w", err), f.close())
-		}
+	f := &feed{stopper: stop, rings: make([]*perfarray.Ring, cpus), polled: slices.Repeat([]unix.PollFd{{Fd: -1}}, cpus)}
+	f.polled = append(f.polled, unix.PollFd{Fd: int32(stop), Events: unix.POLLIN})
+	f.ringSize = max(least, budget>>bits.Len(uint(hotplug.Online(cpus)-1)))
+	if _, err := f.renew(); err != nil {
+		return nil, errors.Join(fmt.Errorf("follow the mappings of processes, for stacks: %w", err), f.close())
 	}
 	return f, nil
+}
+
+// renew gives a ring to each CPU that has come online, and reports whether any has.
+func (f *feed) renew() (arrived bool, err error) {
+	err = f.cpus.Renew(len(f.rings), func(cpu int) error {
+		err := f.add(cpu)
+		arrived = arrived || !errors.Is(err, unix.ENODEV)
+		return err
+	})
+	return arrived, err
 }
 
 func (f *feed) add(cpu int) error {
@@ -73,33 +86,38 @@ func (f *feed) add(cpu int) error {
 	if err != nil {
 		return err
 	}
-	f.polled = append(f.polled, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
 	ring, err := perfarray.MapRing(fd, f.ringSize)
-	if err == nil {
-		f.rings = append(f.rings, ring)
+	if err != nil {
+		return errors.Join(err, unix.Close(fd))
 	}
+	err = f.drop(cpu)
+	f.rings[cpu], f.polled[cpu] = ring, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
 	return err
 }
 
-// wait blocks until there may be records. It returns false after stop.
+func (f *feed) drop(cpu int) error {
+	if f.rings[cpu] == nil {
+		return nil
+	}
+	return errors.Join(f.rings[cpu].Close(), unix.Close(int(f.polled[cpu].Fd)))
+}
+
+// wait blocks until there may be records, or CPUs to renew. It returns false after stop.
 func (f *feed) wait() bool {
-	_, err := unix.Poll(f.polled, -1)
-	return errors.Is(err, unix.EINTR) || err == nil && f.polled[0].Revents == 0
+	_, err := unix.Poll(f.polled, int(hotplug.Every.Milliseconds()))
+	return errors.Is(err, unix.EINTR) || err == nil && f.polled[len(f.rings)].Revents == 0
 }
 
 func (f *feed) stop() {
-	_, _ = unix.Write(int(f.polled[0].Fd), binary.NativeEndian.AppendUint64(nil, 1)) // one write cannot overflow it
+	_, _ = unix.Write(f.stopper, binary.NativeEndian.AppendUint64(nil, 1)) // one write cannot overflow it
 }
 
 func (f *feed) close() error {
-	var errs []error
-	for _, ring := range f.rings {
-		errs = append(errs, ring.Close())
+	err := unix.Close(f.stopper)
+	for cpu := range f.rings {
+		err = errors.Join(err, f.drop(cpu))
 	}
-	for _, p := range f.polled {
-		errs = append(errs, unix.Close(int(p.Fd)))
-	}
-	return errors.Join(errs...)
+	return err
 }
 
 // read returns the waiting records in time order. If a ring was full, lostAfter
@@ -107,6 +125,9 @@ func (f *feed) close() error {
 // would come only with the next record.
 func (f *feed) read() (records []record, lostAfter uint64) {
 	for _, ring := range f.rings {
+		if ring == nil {
+			continue
+		}
 		used, last := 0, uint64(0)
 		ring.Drain(func(kind uint32, misc uint16, body []byte) {
 			used += 8 + len(body)

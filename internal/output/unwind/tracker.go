@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/goprobe/goprobe/internal/hotplug"
 	"github.com/goprobe/goprobe/internal/monotonic"
 )
 
@@ -54,6 +55,10 @@ func newTracker(o Options) (*tracker, error) {
 		for feed.wait() {
 			t.mu.Lock()
 			t.drain()
+			// The CPU's records are missing from before the last look.
+			if arrived, _ := feed.renew(); arrived {
+				t.restart(t.drained - uint64(2*hotplug.Every))
+			}
 			t.mu.Unlock()
 		}
 	})

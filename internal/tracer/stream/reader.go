@@ -10,6 +10,7 @@ import (
 
 	"github.com/goprobe/goprobe/internal/backend/bpfgen"
 	"github.com/goprobe/goprobe/internal/hit"
+	"github.com/goprobe/goprobe/internal/hotplug"
 	"github.com/goprobe/goprobe/internal/monotonic"
 	"github.com/goprobe/goprobe/perfarray"
 )
@@ -78,7 +79,7 @@ func (s *Stream) openRings(row, size int) (*perfarray.Reader, error) {
 	if s.Stack {
 		size = defaultMemory
 	}
-	for size > minDefault && size*s.array.CPUs() > defaultMemory {
+	for cpus := hotplug.Online(s.array.CPUs()); size > minDefault && size*cpus > defaultMemory; {
 		size /= 2
 	}
 	// A size that the user did not choose gives way to the locked-memory limit.

@@ -83,6 +83,11 @@ func Load(r *Request) (_ *Stream, err error) {
 			return nil, counter.explain(err)
 		}
 	}
+	if len(r.Counters) > 0 {
+		// The watcher has complained of their absence until now.
+		awaitPrograms()
+		s.control.Uncounted.Store(0)
+	}
 	for _, p := range r.object.Programs {
 		program, err := s.loadProgram(p.Spec)
 		if err != nil {
