@@ -29,6 +29,9 @@ type Exit struct {
 	// stack. That is no call: it goes to a split-off part, which Decode should
 	// have been given.
 	InFrame bool
+	// Unwound is set on a jump at which the stack pointer is known to be back
+	// at its value on entry.
+	Unwound bool
 }
 
 // lookBack is how many instructions are searched for an indirect jump's target.
@@ -57,6 +60,7 @@ func (f *Func) Exits() []Exit {
 		default:
 			continue
 		}
+		exit.Unwound = exit.Kind != Return && f.depths()[i] == depth{kind: depthExact}
 		exits = append(exits, exit)
 	}
 	return exits

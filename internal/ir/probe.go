@@ -63,22 +63,15 @@ type Site struct {
 	// Call is set on the sites of a return probe. A back end probes the entry
 	// only if something is wanted from there.
 	Call *Call `json:"call,omitempty"`
+	// Stage is set where the site is neither a return instruction of the
+	// function nor a uretprobe on its start.
+	Stage Stage `json:"stage,omitempty"`
+	// Tail says when a site at the stage TailCall gives a hit.
+	Tail *Tail `json:"tail,omitempty"`
+	// Elsewhere is the file that holds Place, if that is not the probe's.
+	Elsewhere *Binary `json:"elsewhere,omitempty"`
 	// Placement says, for explain, why the site is at this instruction.
 	Placement string `json:"-"`
-}
-
-// Call pairs a return site with the entry of the same call.
-type Call struct {
-	// Entry runs once per call. The return sites of one function share it,
-	// and take the same values from it.
-	Entry Place `json:"entry"`
-	// EntryFrame, read at Entry, equals ReturnFrame, read at the return site,
-	// and differs between the live calls of one owner: the canonical frame
-	// address or, on a stack that can move, its distance from the top.
-	EntryFrame  *Expr `json:"entry_frame"`
-	ReturnFrame *Expr `json:"return_frame"`
-	// Owner is read at both places and names the goroutine. Nil is the thread.
-	Owner *Expr `json:"owner,omitempty"`
 }
 
 // Arg is a named value that a site reports.
