@@ -77,7 +77,7 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	request := stream.Options{
-		Sources: p.sources, MaxString: cmp.Or(o.MaxString, DefaultMaxString), Counters: o.Counters, Stack: o.Stack,
+		Sources: p.sources, Where: o.Where, MaxString: cmp.Or(o.MaxString, DefaultMaxString), Counters: o.Counters, Stack: o.Stack,
 		Process: o.Scope.hasProcess(), Launched: o.Scope.Command != nil, Follow: o.Scope.Follow, Cgroup: o.Scope.Cgroup,
 		Summary: o.Summary, Timed: o.Timed, By: o.By, Shared: o.Share != "", Backlog: o.Backlog,
 	}

@@ -32,6 +32,9 @@ type manifest struct {
 	Links        []link.ID             `json:"links"`
 	// Memory is what the maps take, without the readers' rings.
 	Memory uint64 `json:"memory"`
+
+	// text is the manifest as it was stored.
+	text []byte
 }
 
 // A stream NAME has these two files.
@@ -92,7 +95,7 @@ func (c *catalog) read(name string) (*manifest, error) {
 var errManifest = errors.New("unreadable manifest")
 
 func parseManifest(data []byte) (*manifest, error) {
-	var m manifest
+	m := manifest{text: data}
 	err := json.Unmarshal(data, &m)
 	switch {
 	case m.Version > manifestVersion:

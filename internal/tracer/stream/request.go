@@ -17,6 +17,7 @@ import (
 	"github.com/goprobe/goprobe/internal/hit"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/tracer/fdlimit"
+	"github.com/goprobe/goprobe/probespec"
 )
 
 // Source is a probe with what it is attached through.
@@ -32,7 +33,9 @@ type Source struct {
 type Options struct {
 	Sources []Source
 	// Filters is nil, or has a condition for each site of each source.
-	Filters   [][]*ir.Cond
+	Filters [][]*ir.Cond
+	// Where is the filter as it was written.
+	Where     *probespec.Filter `json:"-"`
 	MaxString int
 	Counters  []Counter
 	Stack     bool

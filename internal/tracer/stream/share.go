@@ -1,8 +1,6 @@
 package stream
 
 import (
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -41,11 +39,15 @@ func Share(name string, r *Request, pid int, create func() (*Stream, error)) (*S
 		return nil, err
 	}
 	defer c.close()
-	fingerprint, err := r.fingerprint(pid)
+	wanted, err := r.wish(pid)
 	if err != nil {
 		return nil, err
 	}
-	s, err := c.join(name, fingerprint)
+	fingerprint, err := wanted.fingerprint()
+	if err != nil {
+		return nil, err
+	}
+	s, err := c.join(name, wanted)
 	if !errors.Is(err, errGone) {
 		return s, err
 	}
@@ -68,7 +70,7 @@ func Join(name string) (*Stream, error) {
 		return nil, err
 	}
 	defer c.close()
-	s, err := c.join(name, "")
+	s, err := c.join(name, nil)
 	if errors.Is(err, errGone) {
 		return nil, noStream(name)
 	}
@@ -77,28 +79,6 @@ func Join(name string) (*Stream, error) {
 
 func noStream(name string) error {
 	return fmt.Errorf("there is no stream %q\n'goprobe stream list' shows those there are", name)
-}
-
-// fingerprint is equal for requests that would make the same stream.
-func (r *Request) fingerprint(pid int) (string, error) {
-	o := r.Options
-	o.Cgroup, o.Backlog = "", r.config.Backlog
-	var cgroup uint64
-	if r.Cgroup != "" {
-		var err error
-		if cgroup, err = inode(r.Cgroup); err != nil {
-			return "", err
-		}
-	}
-	if r.Launched {
-		pid = os.Getpid() // no two commands are one process
-	}
-	text, err := json.Marshal(struct {
-		Options
-		PID         int
-		CgroupInode uint64
-	}{o, pid, cgroup})
-	return fmt.Sprintf("%x", sha256.Sum256(text)), err
 }
 
 // publish makes a running stream findable. The manifest comes last, so a
@@ -158,13 +138,14 @@ func (c *catalog) sit(name string, token uint64) (*seat, error) {
 	return place, nil
 }
 
-func (c *catalog) join(name, fingerprint string) (_ *Stream, err error) {
+// join takes a row in a stream, which must be the one wanted unless that is nil.
+func (c *catalog) join(name string, wanted *wish) (_ *Stream, err error) {
 	s, m, live, err := c.open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer s.closeOnError(&err)
-	if fingerprint != "" && fingerprint != m.Fingerprint {
+	if wanted != nil && !wanted.matches(m) {
 		return nil, fmt.Errorf("stream %q already exists with different probes or flags\nread it with --join %[1]s, or choose another name", name)
 	}
 	if namespace, err := pidNamespace(); err != nil {
