@@ -50,7 +50,7 @@ func Compile(binary, spec string, o Options) ([]tracefs.Definition, error) {
 		return nil, err
 	}
 	defer b.Close()
-	probes, err := b.Compile(parsed, compile.Options{Exact: o.Exact, NoInlines: o.NoInlines, MaxProbes: o.MaxProbes})
+	probes, err := b.Compile(parsed, compile.Options{Exact: o.Exact, NoInlines: o.NoInlines, MaxProbes: o.MaxProbes, Tracefs: true})
 	if err != nil {
 		return nil, err
 	}

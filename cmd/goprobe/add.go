@@ -44,6 +44,7 @@ Put it in single quotes if it holds $, ->, * or brackets.`,
 }
 
 func (f *addFlags) run(cmd *cobra.Command, args []string) error {
+	f.options.Tracefs = true
 	binary, probes, err := f.compile(cmd, args)
 	if err != nil {
 		return err

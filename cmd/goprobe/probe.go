@@ -118,6 +118,7 @@ func (f *probeFlags) define(cmd *cobra.Command, specs []string) error {
 		}
 		f.exprs = append(f.exprs, spec)
 	}
+	f.options.Tracefs = true
 	binary, probes, err := f.compile(cmd, []string{f.exec})
 	if err != nil {
 		return err

@@ -63,6 +63,7 @@ func (f *specFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.exprs, "spec", "e", nil, "a `SPEC` (repeatable)")
 	flags.StringArrayVar(&f.files, "file", nil, "read specs from `FILE`, one a line; - is stdin")
 	flags.BoolVar(&f.options.Exact, "exact", false, "never move a probe to a cheaper instruction")
+	flags.Var(&f.options.Returns, "returns", "catch returns by `KIND`, uretprobe or instructions, whatever the program shows")
 	f.registerSiteFlags(cmd)
 }
 
@@ -81,6 +82,7 @@ func (f *specFlags) source(cmd *cobra.Command, args []string) (s tracer.Source, 
 		return s, usageErrorf("--max-probes must be at least 1")
 	}
 	s = tracer.Source{Binary: args[0], Options: f.options}
+	s.Process.PID = f.pid
 	if s.Specs, err = f.specs(cmd, args[1:]); err != nil {
 		return s, err
 	}

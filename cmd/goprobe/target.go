@@ -28,7 +28,7 @@ type targetFlags struct {
 }
 
 // compileFlags mean something only with a BINARY and a SPEC.
-var compileFlags = []string{"spec", "file", "exact", "no-inlines", "max-probes"}
+var compileFlags = []string{"spec", "file", "exact", "returns", "no-inlines", "max-probes"}
 
 func (f *targetFlags) register(cmd *cobra.Command) {
 	f.specFlags.register(cmd)

@@ -26,8 +26,20 @@ func (c *compilation) advance(t *target, sites []ir.Site) {
 			continue
 		}
 		if f, err := c.decode(s.body.entry); err == nil {
-			c.text().Advance(f, sites[first:end])
+			c.advanceBody(f, sites[first:end], t.sites[first:end])
 		}
+	}
+}
+
+// advanceBody leaves a uretprobe on a tail call where it is: only one on the
+// function's start moves with the entry.
+func (c *compilation) advanceBody(f *arch.Func, sites []ir.Site, original []site) {
+	for i := range sites {
+		sites[i].Uretprobe = sites[i].Uretprobe && sites[i].Stage == ""
+	}
+	c.text().Advance(f, sites)
+	for i := range sites {
+		sites[i].Uretprobe = original[i].Uretprobe
 	}
 }
 

@@ -1,8 +1,8 @@
 // Package compile turns a spec and a binary into probes. It finds the sites
 // that a point means, names the event, and has package fetch fill in the values.
 //
-// Compiling is pure: it needs no privilege, asks the kernel nothing, and gives
-// the same result on any machine.
+// Compiling needs no privilege and asks the kernel nothing. The result depends
+// only on the file and, for returns, on the libraries that run beside it.
 package compile
 
 import (
@@ -22,6 +22,7 @@ import (
 	"github.com/goprobe/goprobe/internal/binary/debuginfod"
 	"github.com/goprobe/goprobe/internal/binary/pclntab"
 	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/compile/returns"
 	"github.com/goprobe/goprobe/internal/ir"
 )
 
@@ -56,9 +57,12 @@ type Binary struct {
 	goTable   func() (*pclntab.Table, error)
 	frames    func() *cfi.Table
 	text      func() *arch.Text
-	unwinds   func() bool
+	exits     func() *returns.File
 	decoded   map[uint64]decoding
 	goHosts   map[uint64]*goHost
+	hosts     map[returns.Process]*returns.Host
+	// beside are the other files of the hosts.
+	beside []*Binary
 }
 
 // Open reads the headers of f, which is the file at path. The Binary owns f
@@ -84,13 +88,19 @@ func Open(f *os.File, path string, o OpenOptions) (*Binary, error) {
 	}
 	b.info.Identity.BuildID = b.elf.BuildID()
 	b.text = sync.OnceValue(b.newText)
-	b.unwinds = sync.OnceValue(b.findUnwinders)
+	b.exits, b.hosts = sync.OnceValue(b.newExits), map[returns.Process]*returns.Host{}
 	b.decoded, b.goHosts = map[uint64]decoding{}, map[uint64]*goHost{}
 	return b, nil
 }
 
 // Close closes the file and its debug files. Probes stay valid.
-func (b *Binary) Close() error { return errors.Join(b.values.Close(), b.file.Close()) }
+func (b *Binary) Close() error {
+	var err error
+	for _, other := range b.beside {
+		err = errors.Join(err, other.Close())
+	}
+	return errors.Join(err, b.values.Close(), b.file.Close())
+}
 
 // File returns the open file, so that probes can be attached to the very one
 // that they were compiled against.

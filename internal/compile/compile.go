@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/compile/returns"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/probespec"
 )
@@ -23,6 +24,12 @@ type Options struct {
 	NoInlines bool
 	// MaxProbes limits the sites of one spec. Zero means DefaultMaxProbes.
 	MaxProbes int
+	// Returns overrides the choice between a uretprobe and return instructions.
+	Returns returns.Means
+	// Process is who will run the binary, as far as that is known.
+	Process returns.Process
+	// Tracefs asks for return sites that work with no program to pair them.
+	Tracefs bool
 }
 
 // compilation is one spec being compiled.
@@ -103,13 +110,25 @@ func (c *compilation) targets() ([]*target, error) {
 		if err != nil {
 			c.failures = append(c.failures, failure{t.title, err})
 		}
-		sites += len(t.sites)
+		sites += t.size()
 		return err == nil
 	})
 	if len(targets) == 0 {
 		return nil, c.failures[0].err
 	}
 	return targets, c.checkCount(sites, "sites")
+}
+
+// size is what t counts toward the limit on sites. The returns of one body
+// count once, so that the limit does not depend on how they are caught.
+func (t *target) size() int {
+	n := 0
+	for i, s := range t.sites {
+		if s.Call == nil || i == 0 || s.body != t.sites[i-1].body {
+			n++
+		}
+	}
+	return n
 }
 
 func (c *compilation) checkCount(n int, what string) error {
@@ -135,7 +154,11 @@ func (c *compilation) probe(t *target) (ir.Probe, error) {
 		Notes:  slices.Concat(t.notes, notes),
 	}
 	for i := range t.sites {
-		t.sites[i].Args = args[i]
+		if t.sites[i].Args = args[i]; t.sites[i].Stage.IsTailCall() {
+			t.sites[i].Args = ir.BeforeReturn(args[i], ir.LeftByTailCall, false)
+		} else if t.sites[i].Stage == ir.Start {
+			t.sites[i].Args = ir.BeforeReturn(args[i], ir.NotReturned, true)
+		}
 		p.Sites = append(p.Sites, t.sites[i].Site)
 	}
 	c.advance(t, p.Sites)

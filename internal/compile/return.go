@@ -1,147 +1,139 @@
 package compile
 
 import (
-	"cmp"
-	"encoding/binary"
 	"fmt"
 	"slices"
 
-	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/compile/returns"
 	"github.com/goprobe/goprobe/internal/ir"
 )
 
-// addReturns gives t the returns of out-of-line bodies. The kernel wants one
-// kind of probe at all the sites of an event: uretprobes, or plain probes on
-// the return instructions. parts are the function's split-off tails.
+// addReturns gives t the returns of out-of-line bodies, by the means that
+// package returns chooses. parts are the function's split-off tails.
 func (c *compilation) addReturns(t *target, heads, parts []*body) error {
 	if slices.ContainsFunc(heads, c.isNeverCalled) {
 		return c.spec.Errorf(c.spec.Point.Span, "%s is not entered by a call, so it never returns", t.title).
 			Hint("probe the return of a function, or an instruction here without %%return")
 	}
-	hazard, recursive, callsBack, plain := "", false, false, true
+	request := returns.Request{Means: c.Returns, Tracefs: true}
 	for _, h := range heads {
-		hazard = cmp.Or(hazard, c.uretprobeHazard(h))
-		recursive = recursive || c.callsItself(h, parts)
-		callsBack = callsBack || c.callsBack(h)
-		exits, err := c.exitsOf(h, parts)
-		plain = plain && err == nil && len(exits.tailCalls) == 0 && len(exits.returns) > 0
+		fn := returns.Func{Entry: h.entry, Go: h.hasGoroutine()}
+		for _, part := range parts {
+			fn.Parts = append(fn.Parts, part.entry)
+		}
+		request.Funcs = append(request.Funcs, fn)
+		if harm := uretprobeHarm[h.name.language]; harm != "" {
+			request.Language = returns.Sign{Strength: returns.Strong, Reason: harm}
+		}
 	}
-	switch {
-	case hazard != "" && (plain || slices.ContainsFunc(heads, c.mayUnwind)):
-		return c.addReturnInstructions(t, heads, parts, hazard)
-	case recursive && plain:
-		return c.addReturnInstructions(t, heads, parts, "the kernel drops uretprobes nested more than 64 deep")
-	case callsBack && plain:
-		return c.addReturnInstructions(t, heads, parts, "it may call its user's code, which may throw")
+	choice, err := c.host(c.Process).Choose(request)
+	if err != nil {
+		return c.spec.Errorf(c.spec.Point.Span, "cannot find the return instructions of %s: %v", t.title, err).
+			Hint("a uretprobe is no way out: %s", choice.Why)
 	}
-	if recursive {
-		t.notef("%s calls itself, and the kernel drops returns nested more than 64 deep; goprobe trace counts them as lost", t.title)
+	for i, h := range heads {
+		c.addExits(t, h, &choice, &choice.Bodies[i])
 	}
-	if callsBack {
-		t.notef("only a uretprobe covers every return of %s: if it calls C++ or Rust code that throws through it, the program aborts", t.title)
+	if len(t.sites) == 0 {
+		return c.addEndless(t, heads, &choice, request.Language.Strength == returns.None && !c.Tracefs)
 	}
-	for _, h := range heads {
-		start, call := c.callOf(h)
-		s := c.newSite(h, fetch.Uretprobe, c.firstProbeable(h), "a uretprobe, which fires in the caller")
-		s.Uretprobe, s.at.Start, s.Call = true, &start, call
-		call.ReturnFrame = ir.Offset(ir.Reg(c.arch.SP), -c.poppedByCallee(h))
+	c.noteChoice(t, &choice)
+	return nil
+}
+
+var uretprobeHarm = map[debuginfo.Language]string{
+	debuginfo.Go:        "a uretprobe crashes a Go program when its stack grows",
+	debuginfo.CPlusPlus: "a uretprobe aborts the program when an exception passes through",
+	debuginfo.Rust:      "a uretprobe aborts the program when a panic passes through",
+}
+
+func (c *compilation) addExits(t *target, h *body, choice *returns.Choice, plan *returns.Body) {
+	start, call := c.callOf(h)
+	call.Stacks, call.Steps = plan.Stacks, plan.Steps
+	resumed := *call
+	resumed.ReturnFrame = ir.Offset(ir.Reg(c.arch.SP), -plan.Popped)
+	if choice.Means == returns.Uretprobe {
+		s := c.newSite(h, fetch.Uretprobe, c.firstProbeable(h), "a uretprobe, which fires in the caller, because "+choice.Why)
+		s.Uretprobe, s.at.Start, s.Call = true, &start, &resumed
 		t.sites = append(t.sites, s)
 	}
-	return nil
+	for _, p := range plan.Points {
+		s := c.newSite(h, fetch.Return, p.Addr, "a return instruction, because "+choice.Why)
+		if p.Stage != "" {
+			// Values are the function's own, wherever they are read.
+			s = c.newSite(h, fetch.Return, h.entry, fmt.Sprintf("%s; the function has no uretprobe, because %s", p.Why, choice.Why))
+			s.Place, s.Elsewhere, s.Stage, s.Tail, s.Uretprobe = p.Place, p.Elsewhere, p.Stage, p.Tail, p.Uretprobe
+		} else if h.goFunc != nil {
+			s.setPosition(c.positionAt(p.Addr))
+		}
+		if s.at.Start, s.Call = &start, call; p.Stage == ir.Resumed {
+			s.at.Kind, s.Call = fetch.Uretprobe, &resumed
+		}
+		t.sites = append(t.sites, s)
+	}
 }
 
-func (c *compilation) addReturnInstructions(t *target, heads, parts []*body, reason string) error {
-	var tailCalls []string
-	for _, h := range heads {
-		exits, err := c.exitsOf(h, parts)
-		if err != nil {
-			return c.spec.Errorf(c.spec.Point.Span, "cannot find the return instructions of %s: %v", t.title, err).
-				Hint("a uretprobe is no way out: %s", reason)
-		}
-		tailCalls = append(tailCalls, exits.tailCalls...)
-		start, call := c.callOf(h)
-		for _, addr := range exits.returns {
-			s := c.newSite(h, fetch.Return, addr, "a return instruction, because "+reason)
-			s.at.Start, s.Call = &start, call
-			if h.goFunc != nil {
-				s.setPosition(c.positionAt(addr))
-			}
-			t.sites = append(t.sites, s)
-		}
-	}
+// addEndless deals with a function that has no way out to probe. If that is
+// tolerated, its calls can still be counted as they begin.
+func (c *compilation) addEndless(t *target, heads []*body, choice *returns.Choice, tolerated bool) error {
 	switch {
-	case len(t.sites) == 0 && len(tailCalls) > 0:
-		return c.spec.Errorf(c.spec.Point.Span, "%s has no return instruction: it ends in a tail call %s", t.title, some(tailCalls)).
-			Hint("a uretprobe is no way out: %s", reason).
-			Hint("probe the return of what it calls, or build with -fno-optimize-sibling-calls")
-	case len(t.sites) == 0:
+	case len(choice.Uncovered) > 0:
+		return c.spec.Errorf(c.spec.Point.Span, "%s has no return instruction: it ends in a tail call %s", t.title, some(choice.Uncovered)).
+			Hint("a uretprobe is no way out: %s", choice.Why).
+			Hint("use goprobe trace or stat, which follow tail calls; or probe the return of what it calls, or build with -fno-optimize-sibling-calls")
+	case !tolerated:
 		return c.spec.Errorf(c.spec.Point.Span, "%s has no return instruction: it never returns", t.title)
-	case len(tailCalls) > 0:
-		t.notef("%s%%return does not cover calls that end in a tail call: %s", t.title, some(tailCalls))
 	}
+	for _, h := range heads {
+		start, call := c.callOf(h)
+		call.Stacks = choice.Bodies[0].Stacks
+		s := c.newSite(h, fetch.Return, start.Addr, "no hit, as the function never returns; it has no uretprobe, because "+choice.Why)
+		s.Stage, s.at.Start, s.Call = ir.Start, &start, call
+		t.sites = append(t.sites, s)
+	}
+	t.notef("%s never returns, so it gives no hit", t.title)
 	return nil
 }
 
-// exits is the ways out of a body.
-type exits struct {
-	returns []uint64
-	// tailCalls describes the jumps after which another function returns for it.
-	tailCalls []string
-}
-
-func (b *Binary) exitsOf(h *body, parts []*body) (exits, error) {
-	var found exits
-	for queue, done := []uint64{h.entry}, 0; done < len(queue); done++ {
-		f, err := b.decode(queue[done])
-		if err != nil {
-			return exits{}, err
-		}
-		for _, exit := range f.Exits() {
-			switch {
-			case exit.Kind == arch.Return:
-				found.returns = append(found.returns, exit.Addr)
-			case exit.Kind == arch.IndirectTailCall:
-				found.tailCalls = append(found.tailCalls, fmt.Sprintf("through a pointer at %#x", exit.Addr))
-			case exit.Kind == arch.SelfCall || slices.Contains(queue, exit.Target):
-			case startsBody(parts, exit.Target) && !calls(f, exit.Target):
-				queue = append(queue, exit.Target) // its own tail, which returns for it
-			default:
-				found.tailCalls = append(found.tailCalls, fmt.Sprintf("to %s at %#x", b.label(exit.Target), exit.Addr))
-			}
-		}
+// noteChoice tells of the risks that are left, and of the returns that are not seen.
+func (c *compilation) noteChoice(t *target, choice *returns.Choice) {
+	const instead = "--returns instructions does without"
+	switch sign := choice.Sign; {
+	case choice.Means == returns.Instructions && len(choice.Uncovered) > 0:
+		t.notef("%s%%return does not cover calls that end in a tail call: %s", t.title, some(choice.Uncovered))
+	case choice.Means == returns.Instructions || sign.Strength == returns.None:
+	case c.Returns != "":
+		t.notef("%s gets the uretprobe that was asked for, but %s", t.title, sign.Reason)
+	case sign.Strength == returns.Weak:
+		t.notef("only a uretprobe covers every return of %s here, but %s; %s", t.title, sign.Reason, instead)
 	}
-	return found, nil
+	if len(choice.Hijacked) > 0 {
+		t.notef("%s has a uretprobe on its tail call %s, though %s; %s", t.title, some(choice.Hijacked), choice.Sign.Reason, instead)
+	}
+	if len(choice.Unfollowed) > 0 {
+		t.notef("%s cannot always be followed past its tail call %s; the hit is then at the jump, and has only the values from entry",
+			t.title, some(choice.Unfollowed))
+	}
 }
 
-func startsBody(bodies []*body, addr uint64) bool {
-	return slices.ContainsFunc(bodies, func(b *body) bool { return b.entry == addr })
-}
-
-func calls(f *arch.Func, addr uint64) bool {
-	return slices.ContainsFunc(f.Branches(), func(br arch.Branch) bool { return br.Call && br.Target == addr })
-}
-
-func (b *Binary) callsItself(h *body, parts []*body) bool {
-	return slices.ContainsFunc(append([]*body{h}, parts...), func(from *body) bool {
-		f, err := b.decode(from.entry)
-		return err == nil && calls(f, h.entry)
-	})
+// hasGoroutine is false for Go's assembly, which may use g's register for anything.
+func (b *body) hasGoroutine() bool {
+	return b.name.language == debuginfo.Go && (b.goFunc == nil || !b.goFunc.IsAssembly())
 }
 
 // callOf pairs the entry of a body with its return instructions.
 func (c *compilation) callOf(h *body) (fetch.Site, *ir.Call) {
 	start := c.entrySite(h)
-	frame := ir.Offset(ir.Reg(c.arch.SP), c.arch.EntryCFA)
+	frame := c.exits().EntryFrame()
 	call := &ir.Call{EntryFrame: frame, ReturnFrame: frame}
 	if start.at.Kind == fetch.Body {
 		if call.EntryFrame = c.frameAt(start.Addr); call.EntryFrame == nil {
 			start, call.EntryFrame = c.newSite(h, fetch.Entry, h.entry, ""), frame
 		}
 	}
-	// Assembly may use g's register for anything.
-	if h.name.language == debuginfo.Go && (h.goFunc == nil || !h.goFunc.IsAssembly()) {
+	if h.hasGoroutine() {
 		// The stack may move during the call. Its top moves with it.
 		var top *ir.Expr
 		call.Owner, top = c.values.Goroutine(start.at)
@@ -165,18 +157,20 @@ func (b *Binary) frameAt(addr uint64) *ir.Expr {
 	return ir.Offset(ir.Reg(register), row.CFA.Offset)
 }
 
-// poppedByCallee returns the N of a 32-bit function's "ret $N", which leaves
-// the stack pointer that far above the frame.
-func (b *Binary) poppedByCallee(h *body) int64 {
-	if b.info.Arch != ir.I386 {
-		return 0
+// isNeverCalled reports whether a body starts with no return address in its
+// usual place, where a uretprobe would overwrite something else: the program's
+// entry, a signal trampoline, a label, or a part that was split off.
+func (b *Binary) isNeverCalled(h *body) bool {
+	if h.entry == b.elf.ELF.Entry {
+		return true
 	}
-	const retImmediate = 0xc2
-	found, _ := b.exitsOf(h, nil)
-	for _, addr := range found.returns {
-		if code := b.elf.Data(addr, 3); len(code) == 3 && code[0] == retImmediate {
-			return int64(binary.LittleEndian.Uint16(code[1:]))
-		}
+	if h.name.language == debuginfo.Go {
+		return false
 	}
-	return 0
+	row, err := b.frames().Row(h.entry)
+	if err != nil {
+		return false
+	}
+	frame := b.frameAt(h.entry)
+	return row.Signal || frame == nil || frame.String() != b.exits().EntryFrame().String()
 }

@@ -24,6 +24,14 @@ func (c *compilation) vet(t *target) error {
 		taken[s.Addr] = true
 	}
 	for _, s := range t.sites {
+		if s.Stage != "" { // package returns has checked it, in whichever file it is
+			if err := c.checkProbe(s.Call.Entry.Addr); err != nil {
+				refusal, refused = err, append(refused, hex(s.Addr))
+			} else {
+				kept = append(kept, s)
+			}
+			continue
+		}
 		if seen[s.Addr] {
 			if s.body.inlined && c.spec.Point.Kind == probespec.AtEntry {
 				shared = append(shared, hex(s.Addr))

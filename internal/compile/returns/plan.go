@@ -18,6 +18,19 @@ const (
 	Instructions Means = "instructions"
 )
 
+// Set takes the name of a means, as a flag's value.
+func (m *Means) Set(name string) error {
+	if *m = Means(name); *m != Uretprobe && *m != Instructions {
+		return fmt.Errorf("it must be %s or %s", Uretprobe, Instructions)
+	}
+	return nil
+}
+
+func (m *Means) String() string { return string(*m) }
+
+// Type names the value in a flag's help.
+func (*Means) Type() string { return "KIND" }
+
 // Request asks for the returns of one event, which may have several bodies.
 type Request struct {
 	Funcs []Func
