@@ -1,16 +1,18 @@
-// Package goprobe compiles probe specs for user programs into definitions for
-// the kernel's uprobe_events, which package tracefs can then add.
+// Package goprobe puts probes in user programs. [Trace] gives their hits to a Go
+// program. [Compile] gives definitions for the kernel's uprobe_events, which
+// package tracefs can then add; it needs no privilege and asks the kernel nothing.
 //
-// Compiling needs no privilege and asks the kernel nothing. Package probespec
-// describes the specs.
+// Package probespec describes the specs. Nothing here prints or handles signals.
 package goprobe
 
 import (
+	"context"
 	"slices"
+	"sync"
 
 	"github.com/goprobe/goprobe/internal/backend/definition"
-	"github.com/goprobe/goprobe/internal/binary/locate"
 	"github.com/goprobe/goprobe/internal/compile"
+	"github.com/goprobe/goprobe/internal/tracer"
 	"github.com/goprobe/goprobe/probespec"
 	"github.com/goprobe/goprobe/tracefs"
 )
@@ -25,9 +27,39 @@ type Options struct {
 	NoInlines bool
 	// MaxProbes is the most sites that the spec may have. Zero means 4,096.
 	MaxProbes int
+	// Offline forbids downloads from the servers in DEBUGINFOD_URLS.
+	Offline bool
 	// Note, if set, is told what was assumed, what the sites do not cover and
-	// what tracefs can give only in part.
+	// what tracefs can give only in part. A trace also tells it of whatever may
+	// make it miss hits, from another goroutine but never from two at once. It
+	// must not close the stream.
 	Note func(string)
+}
+
+func (o Options) source(binary string, specs ...string) (tracer.Source, error) {
+	source := tracer.Source{
+		Binary: binary, Lookup: tracer.Lookup{DebugDirs: o.DebugDirs, Offline: o.Offline},
+		Options: compile.Options{Exact: o.Exact, NoInlines: o.NoInlines, MaxProbes: o.MaxProbes},
+	}
+	for _, text := range specs {
+		spec, err := probespec.Parse(text)
+		if err != nil {
+			return source, err
+		}
+		source.Specs = append(source.Specs, tracer.Spec{Spec: spec})
+	}
+	return source, nil
+}
+
+func (o Options) log() tracer.Log {
+	var mu sync.Mutex
+	return func(level tracer.Level, message string) {
+		if o.Note != nil && level != tracer.Info {
+			mu.Lock()
+			defer mu.Unlock()
+			o.Note(message)
+		}
+	}
 }
 
 // Compile returns a definition for each site of each event that spec means in
@@ -37,23 +69,23 @@ type Options struct {
 // A fault in the spec, or a value that tracefs cannot express, is a
 // *probespec.Error.
 func Compile(binary, spec string, o Options) ([]tracefs.Definition, error) {
-	parsed, err := probespec.Parse(spec)
+	return CompileContext(context.Background(), binary, spec, o)
+}
+
+// CompileContext is [Compile] with a context, whose end stops a download at
+// once and makes the call fail.
+func CompileContext(ctx context.Context, binary, spec string, o Options) ([]tracefs.Definition, error) {
+	source, err := o.source(binary, spec)
 	if err != nil {
 		return nil, err
 	}
-	found, err := locate.Find(binary, 0)
+	source.Tracefs = true
+	compiled, err := source.Compile(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	b, err := compile.Open(found.File, found.Path, compile.OpenOptions{Name: binary, DebugDirs: o.DebugDirs})
-	if err != nil {
-		return nil, err
-	}
-	defer b.Close()
-	probes, err := b.Compile(parsed, compile.Options{Exact: o.Exact, NoInlines: o.NoInlines, MaxProbes: o.MaxProbes, Tracefs: true})
-	if err != nil {
-		return nil, err
-	}
+	defer compiled.Binary.Close()
+	probes := compiled.Probes
 	var defs []tracefs.Definition
 	for i := range probes {
 		event, err := definition.FromProbe(&probes[i])

@@ -6,10 +6,9 @@ import (
 	"math/bits"
 	"strconv"
 	"strings"
-)
 
-// maxByteSize bounds --buffer and --backlog.
-const maxByteSize = 1 << 30
+	"github.com/goprobe/goprobe/internal/tracer"
+)
 
 // byteSize is a flag's count of bytes, such as 4096, 64K or 8MiB.
 type byteSize int
@@ -27,7 +26,7 @@ func (s *byteSize) Set(text string) error {
 		number, shift = number[:i], 10*(1+strings.IndexByte("KMG", number[i]))
 	}
 	n, err := strconv.Atoi(strings.TrimSpace(number))
-	if err != nil || n < 1 || n > maxByteSize>>shift {
+	if err != nil || n < 1 || n > tracer.MaxBuffer>>shift {
 		return errors.New("give a size from 1 byte to 1G, such as 4096, 64K or 8M")
 	}
 	*s = byteSize(n << shift)

@@ -18,6 +18,9 @@ func Now() uint64 {
 	return uint64(ts.Nano() - namespaceOffset())
 }
 
+// Boot returns the time at which Now read zero.
+func Boot() time.Time { return time.Now().Add(-time.Duration(Now())).Round(0) }
+
 // namespaceOffset is what a time namespace, as of a restored container, adds to
 // this process's clock. The kernel's stamps do not have it.
 var namespaceOffset = sync.OnceValue(func() int64 {

@@ -24,8 +24,11 @@ type Lookup struct {
 	Offline  bool
 }
 
-// Open finds and opens a binary. The caller closes it.
-func (l Lookup) Open(_ context.Context, name string, log Log) (*compile.Binary, error) {
+// Open finds and opens a binary, whose downloads ctx cancels. The caller closes it.
+func (l Lookup) Open(ctx context.Context, name string, log Log) (*compile.Binary, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	found, err := locate.Find(name, l.PID)
 	if err != nil {
 		return nil, err
@@ -34,7 +37,7 @@ func (l Lookup) Open(_ context.Context, name string, log Log) (*compile.Binary, 
 		log.Warn(found.Warning)
 	}
 	return compile.Open(found.File, found.Path, compile.OpenOptions{
-		Name: name, DebugDirs: l.DebugDirs, Root: found.Root, Progress: l.Progress, Offline: l.Offline,
+		Name: name, DebugDirs: l.DebugDirs, Root: found.Root, Progress: l.Progress, Offline: l.Offline, Context: ctx,
 	})
 }
 

@@ -14,6 +14,9 @@ import (
 // drainEvery bounds how long a hit waits for a batch to fill.
 const drainEvery = 25 * time.Millisecond
 
+// MaxBuffer bounds the bytes of a ring or a backlog.
+const MaxBuffer = 1 << 30
+
 // Sink is where hits go.
 type Sink interface {
 	// Take is given a hit, and its stack or nil. Both are valid only during the call.
@@ -70,8 +73,9 @@ func (s *Session) NewReader(o ReadOptions) (_ *Reader, err error) {
 }
 
 // Read moves hits to the sink until the run has ended and they are all out, or
-// until the sink fails.
+// until the sink fails. A later call goes on from there.
 func (r *Reader) Read(sink Sink) error {
+	r.rings.Resume()
 	var failure error
 	left, full := r.count, false
 	take := func(h *hit.Hit) bool {

@@ -40,6 +40,7 @@ func get(ctx context.Context, url string, w, progress io.Writer) error {
 	if err != nil {
 		return err
 	}
+	request.Close = true // an idle connection would outlive the call
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err

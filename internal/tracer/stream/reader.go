@@ -155,6 +155,9 @@ func (r *Reader) closeBacklog() {
 	}
 }
 
+// Resume lets Drain go on after the hit at which it was refused.
+func (r *Reader) Resume() { r.cut = false }
+
 // Stop takes no more hits. Those already taken can still be drained.
 func (r *Reader) Stop() { r.stream.control.Active.And(^uint64(1 << r.index)) }
 
