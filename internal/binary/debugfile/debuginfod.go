@@ -1,8 +1,10 @@
 package debugfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,12 +17,24 @@ import (
 // It is elfutils' default, whose cache this is too.
 const missLifetime = 10 * time.Minute
 
-// fromServers returns the debug file for a build id from the debuginfod cache,
-// which it fills from DEBUGINFOD_URLS.
+// fromServers returns the debug file for a build id from a folder in
+// DEBUGINFOD_URLS, or from the debuginfod cache, which it fills from the servers there.
 func (o Options) fromServers(id string) (*elfsym.File, error) {
-	servers := strings.Fields(os.Getenv("DEBUGINFOD_URLS"))
-	if len(servers) == 0 || id == "" {
+	if id == "" {
 		return nil, ErrNotFound
+	}
+	servers, folders, failure := sources(os.Getenv("DEBUGINFOD_URLS"))
+	for _, folder := range folders {
+		f, err := openDebug(place{path: filepath.Join(folder, "buildid", id, "debuginfo")}, hasBuildID(id))
+		if err == nil {
+			return f, nil
+		}
+		if !errors.Is(err, ErrNotFound) {
+			failure = err
+		}
+	}
+	if len(servers) == 0 {
+		return nil, cmp.Or(failure, ErrNotFound)
 	}
 	dir, err := cacheDir()
 	if err != nil {
@@ -36,7 +50,6 @@ func (o Options) fromServers(id string) (*elfsym.File, error) {
 	if err := os.MkdirAll(filepath.Dir(cached), 0o700); err != nil {
 		return nil, fmt.Errorf("debuginfod cache: %w", err)
 	}
-	var failure error
 	for _, server := range servers {
 		f, err := o.download(server, id, cached)
 		if err == nil {
@@ -51,6 +64,32 @@ func (o Options) fromServers(id string) (*elfsym.File, error) {
 	}
 	_ = os.WriteFile(cached, nil, 0o600) // at worst the servers are asked again
 	return nil, ErrNotFound
+}
+
+// sources reads DEBUGINFOD_URLS as elfutils does: servers, file:// folders, and
+// policies on signatures for the URLs after them. err tells of one that is left out.
+func sources(list string) (servers, folders []string, err error) {
+	enforcing := false
+	for _, word := range strings.Fields(list) {
+		if policy, ok := strings.CutPrefix(word, "ima:"); ok {
+			enforcing = policy == "enforcing"
+			continue
+		}
+		if !strings.Contains(word, "://") && !strings.HasPrefix(word, "file:") {
+			word = "http://" + word
+		}
+		switch u, bad := url.Parse(word); {
+		case bad != nil:
+			err = fmt.Errorf("DEBUGINFOD_URLS: %w", bad)
+		case enforcing:
+			err = fmt.Errorf("DEBUGINFOD_URLS has ima:enforcing before %s, and goprobe cannot check signatures", u.Redacted())
+		case u.Scheme == "file":
+			folders = append(folders, u.Path)
+		default:
+			servers = append(servers, word)
+		}
+	}
+	return servers, folders, err
 }
 
 func cacheDir() (string, error) {
@@ -73,8 +112,8 @@ func (o Options) download(server, id, cached string) (*elfsym.File, error) {
 		return nil, err
 	}
 	defer func() { _ = os.Remove(tmp.Name()) }()
-	url := strings.TrimSuffix(server, "/") + "/buildid/" + id + "/debuginfo"
-	if err := errors.Join(o.Fetch(url, tmp), tmp.Close()); err != nil {
+	address := strings.TrimSuffix(server, "/") + "/buildid/" + id + "/debuginfo"
+	if err := errors.Join(o.Fetch(address, tmp), tmp.Close()); err != nil {
 		return nil, err
 	}
 	f, err := openDebug(place{path: tmp.Name()}, hasBuildID(id))
