@@ -29,7 +29,10 @@ type Found struct {
 	Warning string
 }
 
-var procRoot = regexp.MustCompile(`^/proc/(\d+)/root(/.+)$`)
+var (
+	procRoot = regexp.MustCompile(`^/proc/(\d+)/root(/.+)$`)
+	procLink = regexp.MustCompile(`^/proc/(\d+)/`)
+)
 
 // Find opens the binary called name. With a pid, that is the file which this
 // process has mapped, whatever is on disk under its name now.
@@ -54,9 +57,18 @@ func Find(name string, pid int) (*Found, error) {
 	if err != nil {
 		return nil, err
 	}
-	if path, err = realPath(path); err != nil {
-		_ = file.Close()
-		return nil, err
+	if real, err := realPath(path); err == nil && opens(real, file) {
+		return &Found{File: file, Path: real}, nil
+	}
+	// It is a link in /proc, to a file that has no name here.
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	if m := procLink.FindStringSubmatch(path); m != nil {
+		owner, _ := strconv.Atoi(m[1]) // the kernel has just taken it
+		if found, err := findMapped(path, owner); err == nil {
+			return found, file.Close()
+		}
 	}
 	return &Found{File: file, Path: path}, nil
 }
