@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/signal"
 	"time"
@@ -18,6 +19,8 @@ type console struct {
 	cmd *cobra.Command
 	run *tracer.Run
 	out *os.File
+	// results writes to out.
+	results io.Writer
 	// signalled ends at SIGINT or SIGTERM, and the run with it.
 	signalled context.Context
 }
@@ -33,6 +36,9 @@ func newConsole(cmd *cobra.Command, scope tracer.Scope, output string) (_ *conso
 	if scope.Launch.Stdout = os.Stderr; toFile {
 		scope.Launch.Stdout = os.Stdout
 	}
+	// Ctrl-C waits for a pager to take what is left. SIGTERM does not.
+	terminated := make(chan struct{})
+	cmd.SetErr(&stallWriter{w: cmd.ErrOrStderr(), impatient: terminated})
 	var interrupt context.CancelFunc
 	c.signalled, interrupt = context.WithCancel(cmd.Context())
 	if c.run, err = tracer.NewRun(c.signalled, scope, logTo(cmd.ErrOrStderr())); err == nil && toFile {
@@ -43,11 +49,16 @@ func newConsole(cmd *cobra.Command, scope tracer.Scope, output string) (_ *conso
 		return nil, err
 	}
 	// Only now, as opening a FIFO may wait for ever.
-	signals, restore := signal.NotifyContext(cmd.Context(), unix.SIGINT, unix.SIGTERM)
-	context.AfterFunc(signals, func() {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, unix.SIGINT, unix.SIGTERM)
+	go func() {
+		if <-signals == unix.SIGTERM {
+			close(terminated)
+		}
 		interrupt()
-		restore() // a second signal kills
-	})
+		signal.Stop(signals) // a second signal kills
+	}()
+	c.results = &stallWriter{w: c.out, impatient: terminated}
 	c.run.Poll(c.checkOutput)
 	return c, nil
 }

@@ -27,16 +27,16 @@ type sink struct {
 	pprof   *os.File
 }
 
-func newSink(f *traceFlags, counters []string, out *os.File) (*sink, error) {
+func newSink(f *traceFlags, counters []string, c *console) (*sink, error) {
 	// In a pipe of the default size, writer and consumer would take turns.
-	_, _ = unix.FcntlInt(out.Fd(), unix.F_SETPIPE_SZ, pipeSize) // it need not be a pipe
+	_, _ = unix.FcntlInt(c.out.Fd(), unix.F_SETPIPE_SZ, pipeSize) // it need not be a pipe
 	boot := time.Now().Add(-time.Duration(monotonic.Now()))
-	k := &sink{printer: render.NewPrinter(out, render.Options{JSON: f.json, Counters: counters, Boot: boot})}
+	k := &sink{printer: render.NewPrinter(c.results, render.Options{JSON: f.json, Counters: counters, Boot: boot})}
 	if f.profiling() {
 		k.profile = profile.New()
 	}
 	if f.folded {
-		k.folded = out
+		k.folded = c.results
 	}
 	var err error
 	if f.pprof != "" {

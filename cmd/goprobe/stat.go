@@ -73,9 +73,9 @@ func (f *statFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	hits, lost, err := tracer.Summarize(s, f.interval, newTable, func(table *render.Summary) error {
 		if f.interval > 0 && !f.json && term.IsTerminal(int(c.out.Fd())) {
-			fmt.Fprint(c.out, "\x1b[H\x1b[J") // home, and clear
+			fmt.Fprint(c.results, "\x1b[H\x1b[J") // home, and clear
 		}
-		return table.Print(c.out)
+		return table.Print(c.results)
 	})
 	return c.conclude(s, err, hits, lost)
 }

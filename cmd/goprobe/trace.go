@@ -159,7 +159,7 @@ func (f *traceFlags) prepare(cmd *cobra.Command, target, command []string) (*tra
 }
 
 func (f *traceFlags) read(c *console, s *tracer.Session) error {
-	sink, err := newSink(f, s.Stream.Counters, c.out)
+	sink, err := newSink(f, s.Stream.Counters, c)
 	if err != nil {
 		return err
 	}

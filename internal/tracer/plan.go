@@ -12,6 +12,7 @@ import (
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/tracer/registry"
 	"github.com/goprobe/goprobe/internal/tracer/stream"
+	"github.com/goprobe/goprobe/internal/tracer/survey"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -111,6 +112,20 @@ func (p *Plan) probes() []ir.Probe {
 		probes[i] = p.sources[i].Probe
 	}
 	return probes
+}
+
+// survey covers every probe but those of other tools, whose files are unknown.
+func (p *Plan) survey(log Log) (*survey.Survey, error) {
+	s := survey.New(log.Warn)
+	for i := range p.sources {
+		if source := &p.sources[i]; source.File != nil {
+			if err := s.Add(source.File, &source.Probe); err != nil {
+				s.Close()
+				return nil, err
+			}
+		}
+	}
+	return s, nil
 }
 
 func (p *Plan) addSpecs(ctx context.Context, o Options) error {

@@ -1,12 +1,17 @@
 package tracer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/goprobe/goprobe/internal/tracer/stream"
+	"github.com/goprobe/goprobe/internal/tracer/survey"
 )
 
 // Session is a run with probes in place. It takes over the run, which it closes.
@@ -20,6 +25,10 @@ type Session struct {
 	files *stream.Files
 	// stale is set once the probes no longer fit their file.
 	stale error
+	// survey is nil for a stream that was joined.
+	survey *survey.Survey
+	// stayAttached calls off detachWhenLate, or waits for it.
+	stayAttached func()
 }
 
 // Attach puts a plan's probes in place, or joins the stream that already has
@@ -27,9 +36,9 @@ type Session struct {
 func (r *Run) Attach(p *Plan) (*Session, error) {
 	s := &Session{Run: r}
 	if p.share == "" {
-		return s.adopt(s.create(p.request))
+		return s.adopt(s.create(p))
 	}
-	return s.adopt(stream.Share(p.share, p.request, r.Scope.PID, func() (*stream.Stream, error) { return s.create(p.request) }))
+	return s.adopt(stream.Share(p.share, p.request, r.Scope.PID, func() (*stream.Stream, error) { return s.create(p) }))
 }
 
 // Join takes a place in another process's shared stream.
@@ -46,15 +55,24 @@ func (s *Session) adopt(opened *stream.Stream, err error) (*Session, error) {
 	return s, nil
 }
 
-func (s *Session) create(request *stream.Request) (_ *stream.Stream, err error) {
-	if s.Stream, err = stream.Load(request); err != nil {
+func (s *Session) create(p *Plan) (_ *stream.Stream, err error) {
+	if s.Stream, err = stream.Load(p.request); err != nil {
 		return nil, err
 	}
 	pid, err := s.Hold()
 	if err != nil {
 		return nil, err
 	}
+	if s.survey, err = p.survey(s.Log); err != nil {
+		return nil, err
+	}
+	if err := s.survey.Check(survey.Scope{PID: pid, Launched: s.command != nil, Follow: s.Scope.Follow}); err != nil {
+		return nil, err
+	}
 	if err := s.Stream.Attach(pid); err != nil {
+		return nil, err
+	}
+	if err := s.survey.RaiseSemaphores(); err != nil {
 		return nil, err
 	}
 	s.Stream.Start()
@@ -85,10 +103,34 @@ func (s *Session) Begin(limit time.Duration) {
 	s.Go(func(ctx context.Context) { s.Stream.Supervise(ctx, s.Log.Warn) })
 	s.Poll(s.look)
 	s.Run.Begin(limit)
+	s.detachWhenLate()
+}
+
+// detachWhenLate takes the probes out if the session is not closed soon after the
+// run's end, as when nobody reads its output. The program should not pay for that.
+func (s *Session) detachWhenLate() {
+	const late = 250 * time.Millisecond
+	closing := make(chan struct{})
+	var detaching sync.WaitGroup
+	detaching.Go(func() {
+		s.Wait()
+		select {
+		case <-closing:
+		case <-time.After(late):
+			s.Stream.Detach()
+		}
+	})
+	s.stayAttached = sync.OnceFunc(func() {
+		close(closing)
+		detaching.Wait()
+	})
 }
 
 // look ends the run when its process or its stream is gone, or its probes are stale.
 func (s *Session) look() error {
+	if s.survey != nil {
+		s.survey.Watch()
+	}
 	switch s.stale = s.files.Check(s.Log.Warn); {
 	case s.stale != nil:
 		return ErrStopped
@@ -111,15 +153,36 @@ func (s *Session) Finish() error {
 	case errors.Is(cause, ErrCommandDone) && s.Stream.Follow && !s.Stream.Deserted():
 		s.Log.Warn("the command ended, and descendants that still run are traced no further")
 	}
+	if errors.Is(s.Cause(), ErrCommandDone) {
+		s.logDeath(s.command.Signal())
+	}
 	if n := s.Stream.Unreadable(); n > 0 {
 		s.Log.Printf(Info, "%d hits had an unreadable value in --where; each such comparison was false", n)
 	}
 	return errors.Join(s.stale, s.files.Check(s.Log.Warn))
 }
 
+// logDeath says what a shell would have, had the command been its own child.
+func (s *Session) logDeath(signal unix.Signal) {
+	if signal == 0 || signal == unix.SIGINT {
+		return
+	}
+	s.Log.Printf(Info, "the command died of %s (%v)", cmp.Or(unix.SignalName(signal), "a real-time signal"), signal)
+	if signal == unix.SIGTRAP {
+		s.Log.Printf(Note, "a program that copies its own code, as to huge pages, copies the probes' traps too; start it first, and trace it with -p")
+	}
+}
+
 // Close ends the run and lets go of the probes. It may be called again.
 func (s *Session) Close() {
+	s.Stop()
+	if s.stayAttached != nil {
+		s.stayAttached()
+	}
 	s.Run.Close()
+	if s.survey != nil {
+		s.survey.Close()
+	}
 	if s.Stream != nil {
 		s.Stream.Close()
 		s.Stream = nil

@@ -119,10 +119,18 @@ func (c *Command) decide(run bool) {
 // Done is closed once the command has ended.
 func (c *Command) Done() <-chan struct{} { return c.done }
 
+// Signal returns, after Done, the signal that the command died of, or 0.
+func (c *Command) Signal() syscall.Signal {
+	if status, ok := c.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return status.Signal()
+	}
+	return 0
+}
+
 // Status returns, after Done, the exit status as a shell gives it.
 func (c *Command) Status() int {
-	if status, ok := c.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
+	if signal := c.Signal(); signal != 0 {
+		return 128 + int(signal)
 	}
 	return c.cmd.ProcessState.ExitCode()
 }

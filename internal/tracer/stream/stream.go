@@ -209,6 +209,15 @@ func (s *Stream) Close() {
 	*s = Stream{}
 }
 
+// Detach takes the probes of a private stream out. Its hits can still be read.
+func (s *Stream) Detach() {
+	if s.seat == nil {
+		s.Stop()
+		closeLinks(s.links)
+		s.links = nil
+	}
+}
+
 // closeLinks overlaps the grace period that the kernel waits out for each.
 func closeLinks(links []link.Link) {
 	var closing sync.WaitGroup
