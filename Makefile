@@ -9,6 +9,10 @@ export CGO_ENABLED := 0
 # A shared cache replays another checkout's findings, without their nolint marks once it is deleted.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 
+GO_TEST = GOPROBE_TEST_BINARY='$(CURDIR)/bin/goprobe' go test -count=1 -timeout=30m -exec "'$(CURDIR)/scripts/as-root.sh'" $(ARGS)
+# These are tested again under the race detector, which alone needs cgo.
+CONCURRENT := . ./perfarray ./internal/tracer/... ./internal/output/unwind
+
 .PHONY: build install demo test test-kernels lint bench dist clean
 
 build:
@@ -27,7 +31,8 @@ demo: build
 
 test: build $(TOOLS)/nfpm
 	scripts/install-packages.sh test
-	GOPROBE_TEST_BINARY='$(CURDIR)/bin/goprobe' go test -count=1 -timeout=30m -exec "'$(CURDIR)/scripts/as-root.sh'" $(ARGS) ./...
+	$(GO_TEST) ./...
+	CGO_ENABLED=1 $(GO_TEST) -race $(CONCURRENT)
 
 test-kernels:
 	scripts/install-packages.sh kernels

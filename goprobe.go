@@ -54,7 +54,7 @@ func (o Options) source(binary string, specs ...string) (tracer.Source, error) {
 func (o Options) log() tracer.Log {
 	var mu sync.Mutex
 	return func(level tracer.Level, message string) {
-		if o.Note != nil && level != tracer.Info {
+		if o.Note != nil && level != tracer.Status {
 			mu.Lock()
 			defer mu.Unlock()
 			o.Note(message)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -38,11 +39,10 @@ func find() (string, error) {
 		return standardDir, nil
 	}
 	// With no /proc there is no other mount to find, but one can still be made.
-	mounts, _ := os.ReadFile("/proc/self/mounts")
-	for line := range strings.Lines(string(mounts)) {
-		f := strings.Fields(line)
-		if len(f) > 2 && f[2] == "tracefs" && isTracefs(f[1]) {
-			return f[1], nil
+	mounts, _ := procfs.GetMounts()
+	for _, m := range mounts {
+		if m.FSType == "tracefs" && isTracefs(m.MountPoint) {
+			return m.MountPoint, nil
 		}
 	}
 	err := unix.Mount("tracefs", standardDir, "tracefs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")

@@ -41,7 +41,7 @@ func notef(cmd *cobra.Command, format string, args ...any) {
 // logTo prints messages as notef does.
 func logTo(w io.Writer) tracer.Log {
 	return func(level tracer.Level, message string) {
-		if level != tracer.Info {
+		if level == tracer.Note || level == tracer.Warning {
 			message = string(level) + ": " + message
 		}
 		fmt.Fprintln(w, "goprobe: "+text.Escape(message))

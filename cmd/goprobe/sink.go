@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -30,8 +29,7 @@ type sink struct {
 func newSink(f *traceFlags, counters []string, c *console) (*sink, error) {
 	// In a pipe of the default size, writer and consumer would take turns.
 	_, _ = unix.FcntlInt(c.out.Fd(), unix.F_SETPIPE_SZ, pipeSize) // it need not be a pipe
-	boot := time.Now().Add(-time.Duration(monotonic.Now()))
-	k := &sink{printer: render.NewPrinter(c.results, render.Options{JSON: f.json, Counters: counters, Boot: boot})}
+	k := &sink{printer: render.NewPrinter(c.results, render.Options{JSON: f.json, Counters: counters, Boot: monotonic.Boot()})}
 	if f.profiling() {
 		k.profile = profile.New()
 	}

@@ -8,12 +8,15 @@ package tracer
 
 import "fmt"
 
-// Level is how much a message matters, as the word that introduces it.
+// Level is how much a message matters.
 type Level string
 
 // The levels.
 const (
-	Info    Level = ""
+	// Status says how the run goes, and Info what its results leave out. They
+	// are printed with no word before them.
+	Status  Level = "status"
+	Info    Level = "info"
 	Note    Level = "note"
 	Warning Level = "warning"
 )

@@ -98,7 +98,7 @@ func (s *Session) Describe() string {
 // Begin announces the run, looks out for its end, and begins it.
 func (s *Session) Begin(limit time.Duration) {
 	s.Log.Notes(s.Stream.Notes)
-	s.Log.Printf(Info, "tracing %s", s.Describe())
+	s.Log.Printf(Status, "tracing %s", s.Describe())
 	s.files = s.Stream.Files()
 	s.Go(func(ctx context.Context) { s.Stream.Supervise(ctx, s.Log.Warn) })
 	s.Poll(s.look)
@@ -149,7 +149,7 @@ func (s *Session) Finish() error {
 	s.Wait()
 	switch cause := s.Cause(); {
 	case errors.Is(cause, ErrProcessDone) || errors.Is(cause, ErrRemoved):
-		s.Log.Printf(Info, "%v", cause)
+		s.Log.Printf(Status, "%v", cause)
 	case errors.Is(cause, ErrCommandDone) && s.Stream.Follow && !s.Stream.Deserted():
 		s.Log.Warn("the command ended, and descendants that still run are traced no further")
 	}

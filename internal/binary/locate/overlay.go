@@ -3,10 +3,9 @@ package locate
 import (
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -30,13 +29,12 @@ func (p *process) copyUpWarning(file *os.File, name string) string {
 
 // started returns a time just after the process began.
 func (p *process) started() (time.Time, bool) {
-	const startField, tick = 19, 10 * time.Millisecond // counted from after the name; USER_HZ
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.pid))
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	const tick = 10 * time.Millisecond // USER_HZ
+	proc, err := procfs.NewProc(p.pid)
 	var up unix.Timespec
-	if err != nil || len(fields) <= startField || unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) != nil {
+	if err != nil || unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) != nil {
 		return time.Time{}, false
 	}
-	ticks, err := strconv.ParseInt(fields[startField], 10, 64)
-	return time.Now().Add(time.Duration(ticks+1)*tick - time.Duration(up.Nano())), err == nil
+	stat, err := proc.Stat()
+	return time.Now().Add(time.Duration(stat.Starttime+1)*tick - time.Duration(up.Nano())), err == nil
 }

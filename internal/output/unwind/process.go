@@ -171,6 +171,7 @@ func (p *process) adopt(listed []*mapping) {
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
 // listMappings returns the executable ranges of a process, or none if it is gone.
+// Package procfs cannot read them, as it squeezes the spaces in a path.
 func listMappings(pid int) []*mapping {
 	seen := monotonic.Now()
 	text, _ := os.ReadFile(procPath(pid, "maps"))

@@ -2,11 +2,10 @@ package unwind
 
 import (
 	"math"
-	"os"
 	"slices"
-	"strconv"
 	"sync"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/goprobe/goprobe/internal/hotplug"
@@ -82,11 +81,9 @@ func (t *tracker) process(pid int) *process {
 }
 
 func (t *tracker) scanAll() {
-	entries, _ := os.ReadDir("/proc") // without it, the records must do
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			t.scan(pid)
-		}
+	processes, _ := procfs.AllProcs() // without them, the records must do
+	for _, p := range processes {
+		t.scan(p.PID)
 	}
 }
 

@@ -4,12 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
+	"slices"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/goprobe/goprobe/internal/tracer/rundir"
@@ -178,11 +179,12 @@ func tryBTF() error {
 	return spec.TypeByName("task_struct", &task)
 }
 
-var cgroupMount = regexp.MustCompile(`(?m)^\S+ \S+ (cgroup2 |cgroup \S*perf_event)`)
-
 func tryCgroups() error {
-	mounts, err := os.ReadFile("/proc/self/mounts")
-	if err == nil && !cgroupMount.Match(mounts) {
+	mounts, err := procfs.GetMounts()
+	if err == nil && !slices.ContainsFunc(mounts, func(m *procfs.MountInfo) bool {
+		_, perf := m.SuperOptions["perf_event"]
+		return m.FSType == "cgroup2" || m.FSType == "cgroup" && perf
+	}) {
 		return errors.New("neither cgroup v2 nor a v1 perf_event hierarchy is mounted")
 	}
 	return err

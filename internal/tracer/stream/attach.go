@@ -3,7 +3,6 @@ package stream
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"runtime"
 	"strconv"
@@ -37,7 +36,7 @@ func (s *Stream) attachAll(generation uint64) error {
 		pid = s.PID
 	}
 	for i, p := range s.request.object.Programs {
-		a := attachment{Program: p, fd: s.programs[i].FD(), source: s.request.Sources[p.Target.ID], pid: pid, generation: generation}
+		a := attachment{Program: p, loaded: s.programs[i], source: s.request.Sources[p.Target.ID], pid: pid, generation: generation}
 		links, err := a.attach()
 		s.links = append(s.links, links...)
 		if err != nil {
@@ -53,7 +52,7 @@ func (s *Stream) attachAll(generation uint64) error {
 func (s *Stream) filterCoversThreads() bool {
 	for i, p := range s.request.object.Programs {
 		if p.Target.Mode == bpfgen.Multi {
-			a := attachment{Program: p, fd: s.programs[i].FD(), source: s.request.Sources[p.Target.ID], pid: math.MinInt32}
+			a := attachment{Program: p, loaded: s.programs[i], source: s.request.Sources[p.Target.ID], pid: -1}
 			_, err := a.multi()
 			return errors.Is(err, unix.EINVAL)
 		}
@@ -64,7 +63,7 @@ func (s *Stream) filterCoversThreads() bool {
 // attachment is one program on its way to its uprobes.
 type attachment struct {
 	bpfgen.Program
-	fd         int
+	loaded     *ebpf.Program
 	source     Source
 	pid        int
 	generation uint64
@@ -108,33 +107,22 @@ func (a *attachment) attach() ([]link.Link, error) {
 const errNotSupported = unix.Errno(524)
 
 // path names the open file itself, whatever its name has come to mean.
-func (a *attachment) path() *byte {
-	return &fmt.Appendf(nil, "/proc/self/fd/%d\x00", a.source.File.Fd())[0]
-}
-
-// linkAttr starts union bpf_attr for BPF_LINK_CREATE. The library's own calls
-// take a path that they open again, and give no perf link that can be shared.
-type linkAttr struct{ program, target, attachType, flags uint32 }
+func (a *attachment) path() string { return fmt.Sprintf("/proc/self/fd/%d", a.source.File.Fd()) }
 
 func (a *attachment) multi() (link.Link, error) {
-	var offsets, semaphores, cookies []uint64
-	for _, u := range a.Uprobes {
-		offsets, semaphores, cookies = append(offsets, u.Offset), append(semaphores, u.Semaphore), append(cookies, u.Cookie(a.generation))
+	file, err := link.OpenExecutable(a.path())
+	if err != nil {
+		return nil, err
 	}
-	attr := struct {
-		linkAttr
-		path                         *byte
-		offsets, semaphores, cookies *uint64
-		count, flags, pid, _         uint32
-	}{
-		linkAttr: linkAttr{program: uint32(a.fd), attachType: uint32(ebpf.AttachTraceUprobeMulti)},
-		path:     a.path(), offsets: &offsets[0], semaphores: &semaphores[0], cookies: &cookies[0],
-		count: uint32(len(offsets)), pid: uint32(a.pid),
+	o := &link.UprobeMultiOptions{PID: uint32(a.pid)}
+	for _, u := range a.Uprobes {
+		o.Addresses, o.RefCtrOffsets = append(o.Addresses, u.Offset), append(o.RefCtrOffsets, u.Semaphore)
+		o.Cookies = append(o.Cookies, u.Cookie(a.generation))
 	}
 	if a.Uretprobe {
-		attr.flags = unix.BPF_F_UPROBE_MULTI_RETURN
+		return file.UretprobeMulti(nil, a.loaded, o)
 	}
-	return createLink(unsafe.Pointer(&attr), unsafe.Sizeof(attr))
+	return file.UprobeMulti(nil, a.loaded, o)
 }
 
 // The uprobe PMU's format: bit 0 asks for a return probe, and the top half
@@ -144,6 +132,8 @@ const (
 	semaphoreShift = 32
 )
 
+// single does not use link.Executable.Uprobe, which holds two descriptors for
+// each site, needs CPU 0 online, and may fall back on defining a tracefs event.
 func (a *attachment) single(u bpfgen.Uprobe) (link.Link, error) {
 	text, err := os.ReadFile("/sys/bus/event_source/devices/uprobe/type")
 	if err != nil {
@@ -153,7 +143,7 @@ func (a *attachment) single(u bpfgen.Uprobe) (link.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	path := a.path()
+	path := &append([]byte(a.path()), 0)[0]
 	var pin runtime.Pinner
 	pin.Pin(path)
 	defer pin.Unpin()
@@ -182,15 +172,13 @@ func (a *attachment) onPerfEvent(attr *unix.PerfEventAttr, pid int, u bpfgen.Upr
 		return nil, err
 	}
 	defer unix.Close(event) // the link holds it
+	// This starts union bpf_attr for BPF_LINK_CREATE. link.AttachRawLink takes no
+	// cookie, and link.Tracepoint needs CPU 0 too.
 	create := struct {
-		linkAttr
-		cookie uint64
-	}{linkAttr{program: uint32(a.fd), target: uint32(event), attachType: uint32(ebpf.AttachPerfEvent)}, u.Cookie(a.generation)}
-	return createLink(unsafe.Pointer(&create), unsafe.Sizeof(create))
-}
-
-func createLink(attr unsafe.Pointer, size uintptr) (link.Link, error) {
-	fd, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_LINK_CREATE, uintptr(attr), size)
+		program, target, attachType, flags uint32
+		cookie                             uint64
+	}{uint32(a.loaded.FD()), uint32(event), uint32(ebpf.AttachPerfEvent), 0, u.Cookie(a.generation)}
+	fd, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_LINK_CREATE, uintptr(unsafe.Pointer(&create)), unsafe.Sizeof(create))
 	if errno != 0 {
 		return nil, errno
 	}

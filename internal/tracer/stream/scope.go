@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/goprobe/goprobe/internal/backend/bpfgen"
@@ -57,14 +55,11 @@ func pidNamespace() (uint32, error) {
 }
 
 func isPerfEventHierarchy(device uint64) bool {
-	mounts, _ := os.ReadFile("/proc/self/mountinfo") // without it, no hierarchy is known
-	want := fmt.Sprintf("%d:%d", unix.Major(device), unix.Minor(device))
-	for line := range strings.Lines(string(mounts)) {
-		if fields := strings.Fields(line); fields[2] == want {
-			return slices.Contains(strings.Split(fields[len(fields)-1], ","), "perf_event")
-		}
-	}
-	return false
+	mounts, _ := procfs.GetMounts() // without them, no hierarchy is known
+	return slices.ContainsFunc(mounts, func(m *procfs.MountInfo) bool {
+		_, perf := m.SuperOptions["perf_event"]
+		return perf && m.MajorMinorVer == fmt.Sprintf("%d:%d", unix.Major(device), unix.Minor(device))
+	})
 }
 
 func (s *Stream) setCgroup(path string) error {
@@ -97,10 +92,14 @@ func (s *Stream) admit() error {
 	// A process may fork between being listed and being admitted, so look again.
 	for grew := s.Follow && !s.request.Launched; grew; {
 		grew = false
-		dirs, _ := filepath.Glob("/proc/[0-9]*") // the pattern is valid
-		for _, dir := range dirs {
-			pid, _ := strconv.Atoi(filepath.Base(dir))
-			if _, parent := processState(pid); pid == os.Getpid() || s.inScope(pid) || !s.inScope(parent) {
+		processes, err := procfs.AllProcs()
+		if err != nil {
+			return err
+		}
+		for _, p := range processes {
+			pid := p.PID
+			// One that is gone has no parent.
+			if stat, _ := p.Stat(); pid == os.Getpid() || s.inScope(pid) || !s.inScope(stat.PPID) {
 				continue
 			}
 			if err := s.maps[bpfgen.ScopeMap].Put(uint32(pid), uint32(0)); err != nil {
@@ -134,16 +133,11 @@ func (s *Stream) Deserted() bool {
 	return false
 }
 
-// processState returns nothing for a process that is gone.
-func processState(pid int) (state string, parent int) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err == nil {
-		_, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent)
-	}
-	return state, parent
-}
-
 func mainThreadExited(pid int) bool {
-	state, _ := processState(pid)
-	return state == "Z"
+	p, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	stat, _ := p.Stat() // one that is gone has no state
+	return stat.State == "Z"
 }
