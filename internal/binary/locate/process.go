@@ -48,44 +48,28 @@ func findMapped(name string, pid int) (*Found, error) {
 }
 
 func readProcess(pid int) (*process, error) {
-	threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
-	if err != nil {
+	ranges, dir, err := Ranges(pid)
+	p := &process{pid: pid, dir: dir, files: filesIn(ranges)}
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("cannot see the files of process %d: run as its user, or with CAP_SYS_PTRACE: %w", pid, err)
+	case err != nil:
 		return nil, fmt.Errorf("there is no process %d", pid)
+	case len(p.files) == 0:
+		return nil, fmt.Errorf("process %d has no program: it has exited, or is a kernel thread", pid)
 	}
-	// A main thread that has exited has no mappings, while the others do.
-	ids := []string{strconv.Itoa(pid)}
-	for _, thread := range threads {
-		ids = append(ids, thread.Name())
-	}
-	for _, id := range ids {
-		p := &process{pid: pid, dir: "/proc/" + id}
-		maps, err := os.ReadFile(p.dir + "/maps")
-		if errors.Is(err, fs.ErrPermission) {
-			return nil, fmt.Errorf("cannot see the files of process %d: run as its user, or with CAP_SYS_PTRACE: %w", pid, err)
-		}
-		if p.files = parseMaps(string(maps)); len(p.files) > 0 {
-			p.jail, err = os.Readlink(p.dir + "/root")
-			return p, err
-		}
-	}
-	return nil, fmt.Errorf("process %d has no program: it has exited, or is a kernel thread", pid)
+	p.jail, err = os.Readlink(dir + "/root")
+	return p, err
 }
 
-// parseMaps returns one executable mapping for each file in /proc/PID/maps.
-func parseMaps(maps string) []mapping {
+// filesIn returns one mapping for each file.
+func filesIn(ranges []Range) []mapping {
 	var files []mapping
-	for line := range strings.Lines(maps) {
-		var start, end, offset, inode uint64
-		var mode, device string
-		_, err := fmt.Sscanf(line, "%x-%x %s %x %s %d", &start, &end, &mode, &offset, &device, &inode)
-		slash := strings.IndexByte(line, '/')
-		if err != nil || slash < 0 || inode == 0 || !strings.Contains(mode, "x") {
-			continue
-		}
-		path := strings.TrimSuffix(strings.TrimSuffix(line[slash:], "\n"), " (deleted)")
-		path = strings.ReplaceAll(path, `\012`, "\n")
-		if !slices.ContainsFunc(files, func(m mapping) bool { return m.inode == inode && m.path == path }) {
-			files = append(files, mapping{span: fmt.Sprintf("%x-%x", start, end), inode: inode, path: path})
+	for _, r := range ranges {
+		path := strings.ReplaceAll(strings.TrimSuffix(r.Path, " (deleted)"), `\012`, "\n")
+		known := slices.ContainsFunc(files, func(m mapping) bool { return m.inode == r.Inode && m.path == path })
+		if !known && r.Inode != 0 && strings.HasPrefix(path, "/") {
+			files = append(files, mapping{span: fmt.Sprintf("%x-%x", r.Start, r.End), inode: r.Inode, path: path})
 		}
 	}
 	return files

@@ -1,15 +1,12 @@
 package unwind
 
 import (
-	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/goprobe/goprobe/internal/binary/locate"
 	"github.com/goprobe/goprobe/internal/monotonic"
 )
 
@@ -171,32 +168,14 @@ func (p *process) adopt(listed []*mapping) {
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
 // listMappings returns the executable ranges of a process, or none if it is gone.
-// Package procfs cannot read them, as it squeezes the spaces in a path.
 func listMappings(pid int) []*mapping {
 	seen := monotonic.Now()
-	text, _ := os.ReadFile(procPath(pid, "maps"))
-	if len(text) == 0 {
-		// A main thread that has exited has no mappings, while the others do.
-		if threads, _ := os.ReadDir(procPath(pid, "task")); len(threads) > 1 {
-			text, _ = os.ReadFile(procPath(pid, "task/"+threads[len(threads)-1].Name()+"/maps"))
-		}
-	}
+	ranges, _, _ := locate.Ranges(pid)
 	var mappings []*mapping
-	for line := range strings.Lines(string(text)) {
-		if _, mode, _ := strings.Cut(line, " "); len(mode) < 3 || mode[2] != 'x' {
-			continue
-		}
-		m := &mapping{seen: seen}
-		var mode string
-		var major, minor uint32
-		if _, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d", &m.start, &m.end, &mode, &m.offset, &major, &minor, &m.id.inode); err != nil {
-			continue
-		}
-		m.id.device = unix.Mkdev(major, minor)
-		if i := strings.IndexAny(line, "/["); i >= 0 {
-			m.path = strings.TrimSuffix(line[i:], "\n")
-		}
-		mappings = append(mappings, m)
+	for _, r := range ranges {
+		mappings = append(mappings, &mapping{
+			start: r.Start, end: r.End, offset: r.Offset, id: fileID{device: r.Device, inode: r.Inode}, path: r.Path, seen: seen,
+		})
 	}
 	return mappings
 }
