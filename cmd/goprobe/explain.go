@@ -133,12 +133,16 @@ func (x explainer) value(depth int, label string, v *ir.Value, site ir.Place) {
 	const mostElements = 2
 	x.linef(depth, "%s: %s", label, howRead(v))
 	x.arithmetic(depth+1, v, site)
-	for i := range v.Fields {
+	for i := range v.Parts() {
 		if v.Kind == ir.List && i == mostElements {
-			x.linef(depth+1, "and %d more", len(v.Fields)-i)
+			x.linef(depth+1, "and %d more", v.Parts()-i)
 			break
 		}
-		x.value(depth+1, cmp.Or(v.Fields[i].Name, "["+strconv.Itoa(i)+"]"), &v.Fields[i].Value, site)
+		name := "[" + strconv.Itoa(i) + "]"
+		if v.Elem == nil {
+			name = cmp.Or(v.Fields[i].Name, name)
+		}
+		x.value(depth+1, name, v.Part(i), site)
 	}
 }
 

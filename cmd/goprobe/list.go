@@ -104,8 +104,8 @@ func specType(v *ir.Value) string {
 		return fmt.Sprint(letters[v.Kind], v.Size*8)
 	case v.IsString() || v.Kind == ir.Label:
 		return "string"
-	case v.Kind == ir.List && v.Len == nil && len(v.Fields) > 0:
-		return fmt.Sprintf("%s[%d]", specType(&v.Fields[0].Value), len(v.Fields))
+	case v.Kind == ir.List && v.Len == nil && v.Parts() > 0:
+		return fmt.Sprintf("%s[%d]", specType(v.Part(0)), v.Parts())
 	case v.Kind == ir.Char || v.Kind == ir.Bool || v.TypeName == "" && v.Kind != ir.Unavailable:
 		return string(v.Kind)
 	default:

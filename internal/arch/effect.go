@@ -118,8 +118,8 @@ var addressUse = use{size: 8, mayOffset: true}
 
 func (r *rewriter) expr(x *ir.Expr, u use) *ir.Expr {
 	switch {
-	case x == nil || x.X == nil && x.Op != ir.OpReg:
-		return x
+	case x == nil:
+		return nil
 	case x.Op == ir.OpReg:
 		return r.register(x.Reg, u)
 	case x.Op == ir.OpEntry:
@@ -132,7 +132,7 @@ func (r *rewriter) expr(x *ir.Expr, u use) *ir.Expr {
 	case x.Op == ir.OpAdd && x.Y.Op == ir.OpConst:
 		return ir.Offset(r.expr(x.X, use{size: u.size, mayOffset: true}), x.Y.N)
 	default:
-		return ir.Apply(x.Op, r.expr(x.X, use{size: 8}), r.expr(x.Y, use{size: 8}))
+		return x.Map(func(x *ir.Expr) *ir.Expr { return r.expr(x, use{size: 8}) })
 	}
 }
 
@@ -151,6 +151,9 @@ func (r *rewriter) register(name string, u use) *ir.Expr {
 
 // value rewrites a value that is read at entry as a whole.
 func (r *rewriter) value(v ir.Value) ir.Value {
+	if v.Loop != nil {
+		return v.MapExprs(func(x *ir.Expr) *ir.Expr { return r.expr(x, addressUse) })
+	}
 	u := addressUse
 	if v.IsScalar() || v.Kind == ir.Choice {
 		u = use{size: v.Size}
@@ -171,6 +174,6 @@ func (r *rewriter) entryParts(x *ir.Expr) *ir.Expr {
 	case x.Op == ir.OpEntry:
 		return r.expr(x, addressUse)
 	default:
-		return &ir.Expr{Op: x.Op, N: x.N, X: r.entryParts(x.X), Y: r.entryParts(x.Y)}
+		return x.Map(r.entryParts)
 	}
 }

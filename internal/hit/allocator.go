@@ -1,13 +1,22 @@
 package hit
 
-import "github.com/goprobe/goprobe/internal/ir"
+import (
+	"slices"
 
-// allocator hands out the space of a record from front to back.
+	"github.com/goprobe/goprobe/internal/ir"
+)
+
+// maxWholePool bounds the elements and objects of a value that is kept from
+// entry or counted by, since those are cleared and copied at their full size.
+const maxWholePool = 12 << 10
+
+// allocator hands out the space of a record, or of a block, from front to back.
 type allocator struct {
-	end       int
-	maxString int
-	// appended is the most that can follow the fixed part.
-	appended int
+	plan *Plan
+	end  int
+	// appended is the most text that can follow the fixed part, and pool the
+	// most that blocks and their own text would take.
+	appended, pool int
 	// status is the next free status byte; they are taken eight at a time.
 	status  int
 	atEntry bool
@@ -44,34 +53,60 @@ func (a *allocator) counters(n int) int {
 	return at
 }
 
+// arena takes the room that follows the cells, with at most pool bytes of it
+// for blocks. Text that is in no block always fits, before them or after.
+func (a *allocator) arena(pool int) Arena {
+	arena := Arena{Start: a.end, Limit: a.end}
+	if a.pool > 0 {
+		arena.Limit += max(min(a.pool+a.appended, pool), 0)
+		a.take(arena.Limit - arena.Start + StringSlack)
+	}
+	a.take(a.appended)
+	return arena
+}
+
+func (a *allocator) arg(arg *ir.Arg) Cell {
+	cell := a.cell(arg.Name, &arg.Value)
+	cell.AtEntry, cell.Hidden = arg.AtEntry, arg.Hidden
+	return cell
+}
+
 // whole lays out an argument in an extent of its own, strings and all, so
 // that it can be copied and compared as bytes.
 func (a *allocator) whole(arg *ir.Arg) Cell {
-	inner := allocator{end: a.end, maxString: a.maxString, atEntry: arg.AtEntry}
-	cell := inner.cell(arg.Name, &arg.Value, true)
-	cell.AtEntry = arg.AtEntry
+	inner := allocator{plan: a.plan, end: a.end, atEntry: arg.AtEntry}
+	cell := inner.arg(arg)
+	if arena := inner.arena(maxWholePool); inner.end > arena.Start {
+		cell.Arena = arena
+	}
 	cell.extent = Extent{a.end, inner.end - a.end}
 	a.zero = append(a.zero, cell.extent)
 	a.end = inner.end
 	return cell
 }
 
-func (a *allocator) cell(name string, v *ir.Value, buffered bool) Cell {
+func (a *allocator) cell(name string, v *ir.Value) Cell {
+	unit := max(v.Unit, 1)
+	if unit > 1 {
+		v = v.Narrow(a.plan.MaxString/unit + 1)
+	}
 	c := Cell{
-		Name: name, Kind: v.Kind, Text: v.Text, Size: v.Size, Enum: v.Enum, Cut: v.Cut,
+		Name: name, Kind: v.Kind, Text: v.Text, Size: v.Size, Enum: v.Enum, Cut: v.Cut, Unit: v.Unit,
 		Value: v, NeedsEntry: a.atEntry || needsEntry(v),
 	}
-	if v.IsString() || v.IsScalar() || v.Len != nil || v.Kind == ir.Choice || v.Kind == ir.Latency || v.Kind == ir.Delta {
+	if len(v.Exprs()) > 0 || v.Kind == ir.Comm || v.Kind == ir.Latency || v.Kind == ir.Delta {
 		c.Status = a.takeStatus()
 		c.Slot = a.take(8)
 	}
-	if v.IsString() {
-		c.Room = a.room(v)
-		if buffered {
-			c.Buffer = a.take(c.Room + StringSlack)
-		} else {
-			a.appended += c.Room + StringSlack
-		}
+	switch {
+	case v.IsString():
+		c.Room = a.room(v) / unit * unit
+		a.appended += c.Room + StringSlack
+	case v.Elem != nil:
+		c.Elem, c.Array = a.plan.block(v.Elem), v.Len == nil && v.Loop == nil
+		a.pool = min(a.pool+min(v.Bound, MaxSize)*c.Elem.most, MaxSize)
+	case v.Kind == ir.Ref:
+		c.Type, a.pool = a.plan.typeIndex(v.Type), MaxSize
 	}
 	// Only one case of a choice is read, so the cases share what they append.
 	before, most := a.appended, a.appended
@@ -79,7 +114,7 @@ func (a *allocator) cell(name string, v *ir.Value, buffered bool) Cell {
 		if v.Kind == ir.Choice {
 			a.appended = before
 		}
-		field := a.cell(v.Fields[i].Name, &v.Fields[i].Value, buffered)
+		field := a.cell(v.Fields[i].Name, &v.Fields[i].Value)
 		field.Match = v.Fields[i].Match
 		c.Fields = append(c.Fields, field)
 		most = max(most, a.appended)
@@ -93,8 +128,44 @@ func (a *allocator) room(v *ir.Value) int {
 	case v.Kind == ir.Comm:
 		return CommSize
 	case v.Bound > 0:
-		return min(v.Bound, a.maxString)
+		return min(v.Bound, a.plan.MaxString)
 	default:
-		return a.maxString
+		return a.plan.MaxString
 	}
+}
+
+// block lays out an element or an object. Its first status bytes share a word
+// with the link.
+func (p *Plan) block(v *ir.Value) *Block {
+	a := allocator{plan: p, end: 8, status: LinkSize}
+	b := &Block{Cell: a.cell("", v)}
+	b.Size, b.Zero, b.most = a.end, a.zero, min(a.end+a.appended+a.pool, MaxSize)
+	p.BlockSize = max(p.BlockSize, b.Size)
+	return b
+}
+
+// typeIndex returns a type's place in the table, which it gets before it is
+// laid out, since it may lead to itself.
+func (p *Plan) typeIndex(t *ir.Type) int {
+	index, known := p.types[t]
+	if !known {
+		index = len(p.Tables.Types)
+		p.types[t], p.Tables.Types = index, append(p.Tables.Types, nil)
+		block := p.block(&t.Value)
+		p.Tables.Types[index] = block
+	}
+	return index
+}
+
+// Status returns the status byte that stands for a cause, which it adds to the
+// table if need be. With no room for it there, the value is merely unread.
+func (t *Tables) Status(cause string) byte {
+	i := slices.Index(t.Causes, cause)
+	if i < 0 && cause != "" && FirstCause+len(t.Causes) <= 255 {
+		i, t.Causes = len(t.Causes), append(t.Causes, cause)
+	}
+	if i < 0 {
+		return Unread
+	}
+	return byte(FirstCause + i)
 }

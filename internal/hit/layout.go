@@ -18,14 +18,42 @@ type Layout struct {
 	// Regs is struct pt_regs, and Stack is the span of the stack's copy.
 	Regs  Extent `json:"regs,omitzero"`
 	Stack int    `json:"stack,omitempty"`
+	// Tables is shared by the layouts of one plan.
+	Tables *Tables `json:"tables,omitempty"`
 
-	// Fixed is the size without the strings and stack that follow.
-	Fixed int `json:"-"`
+	// Arena follows the cells.
+	Arena Arena `json:"-"`
 	// Zero lists what must be cleared before the values are read.
 	Zero []Extent `json:"-"`
 	// Key lists the parts that identify a hit in a summary.
 	Key []Extent `json:"-"`
 }
+
+// Tables holds what cells refer to by number.
+type Tables struct {
+	Types []*Block `json:"types,omitempty"`
+	// Causes gains each one when a back end first needs it.
+	Causes []string `json:"causes,omitempty"`
+}
+
+// Arena is where text and blocks are appended. A block, or text in one, that
+// would pass Limit is cut.
+type Arena struct{ Start, Limit int }
+
+// Block is the layout of an element or an object. It starts with the offset of
+// the next element, or 0, and its cells count from its start.
+type Block struct {
+	Cell Cell `json:"cell"`
+
+	Size int `json:"-"`
+	// Zero lists what must be cleared, after the first word.
+	Zero []Extent `json:"-"`
+	// most is the size with all that the block may lead to.
+	most int
+}
+
+// LinkSize is that of the offset which starts a block.
+const LinkSize = 4
 
 // Entry is the part of a return record that is filled at the call's entry and
 // kept in the kernel until it returns. It starts at HeaderSize.
@@ -63,34 +91,33 @@ type Cell struct {
 	Enum  []ir.Enumerator `json:"enum,omitempty"`
 	Match []uint64        `json:"match,omitempty"`
 	Cut   bool            `json:"cut,omitempty"`
-	// Slot is 8 bytes: a scalar extended to 64 bits, a string's span, a list's
-	// length or a choice's selector. Status is one byte.
+	Unit  int             `json:"unit,omitempty"`
+	// Slot is 8 bytes: a scalar extended to 64 bits, a string's span, a choice's
+	// selector, a list's first block or, with no Elem, its length. Status is one byte.
 	Slot   int `json:"slot,omitempty"`
 	Status int `json:"status,omitempty"`
 	// NeedsEntry is set if the value is unknown without the call's entry.
 	NeedsEntry bool   `json:"needs_entry,omitempty"`
 	Fields     []Cell `json:"fields,omitempty"`
+	Elem       *Block `json:"elem,omitempty"`
+	// Array marks a list whose length is part of its type.
+	Array bool `json:"array,omitempty"`
+	// Type is a Ref's index in Tables.Types.
+	Type int `json:"type,omitempty"`
+	// Hidden marks an argument that only a filter or a summary wants.
+	Hidden bool `json:"hidden,omitempty"`
 
 	Value *ir.Value `json:"-"`
 	// AtEntry is set on an argument that lies within the Entry.
 	AtEntry bool `json:"-"`
-	// Room is the most bytes of a string that are kept. Buffer is their place,
-	// if they have a fixed one and are not appended to the record.
-	Room   int `json:"-"`
-	Buffer int `json:"-"`
-	// extent covers the cell and all within it, if it has fixed buffers.
+	// Room is the most bytes of a string that are kept.
+	Room int `json:"-"`
+	// Arena is set on an argument that keeps its text and blocks to itself.
+	Arena Arena `json:"-"`
+	// extent covers the cell and all within it, if it is kept whole.
 	extent Extent
 }
 
 // StringSlack is what a string needs beyond its Room: one byte to tell that it
 // goes on, and one for the NUL that the kernel adds.
 const StringSlack = 2
-
-// Find returns the cell that a ir.Operand's path names.
-func (l *Layout) Find(path []int) *Cell {
-	c := &l.Args[path[0]]
-	for _, i := range path[1:] {
-		c = &c.Fields[i]
-	}
-	return c
-}

@@ -15,7 +15,7 @@ const (
 	// maxFixed keeps every slot within reach of a BPF instruction's offset.
 	maxFixed = 30000
 	// MaxString is the most that Options.MaxString may be.
-	MaxString = 60000
+	MaxString = ir.MaxString
 	// StackSize is the most stack that is copied for a hit.
 	StackSize = 32 << 10
 )
@@ -40,8 +40,10 @@ type Plan struct {
 	Sites []Site
 	// Calls are the entries that must be probed for the sake of returns.
 	Calls []Call
-	// Size, EntrySize and KeySize are the largest over all sites.
-	Size, EntrySize, KeySize int
+	// Size, EntrySize, KeySize and BlockSize are the largest over all sites.
+	Size, EntrySize, KeySize, BlockSize int
+	Tables                              *Tables
+	types                               map[*ir.Type]int
 }
 
 // Site is a probe's site with its layout.
@@ -62,7 +64,7 @@ type Call struct {
 
 // NewPlan lays out the records of the probes. Its errors are the user's.
 func NewPlan(probes []ir.Probe, o Options) (*Plan, error) {
-	plan := &Plan{Options: o}
+	plan := &Plan{Options: o, Tables: &Tables{}, types: map[*ir.Type]int{}}
 	for i := range probes {
 		if err := plan.addProbe(i, &probes[i]); err != nil {
 			return nil, fmt.Errorf("%s: %w", probes[i].Name(), err)
@@ -84,7 +86,7 @@ func (p *Plan) addProbe(index int, pr *ir.Probe) error {
 	calls := map[uint64]int{}
 	for i := range pr.Sites {
 		site := Site{Site: &pr.Sites[i], Probe: index}
-		site.Layout = Layout{Event: pr.Name(), Site: label(site.Site), Arch: pr.Binary.Arch, Uretprobe: site.Uretprobe}
+		site.Layout = Layout{Event: pr.Name(), Site: label(site.Site), Arch: pr.Binary.Arch, Uretprobe: site.Uretprobe, Tables: p.Tables}
 		if err := p.checkDeltas(site.Args); err != nil {
 			return err
 		}
@@ -119,14 +121,14 @@ func (p *Plan) checkDeltas(args []ir.Arg) error {
 
 // layEntry makes room for all that any return site wants from the entry.
 func (p *Plan) layEntry(pr *ir.Probe, at ir.Place) *Entry {
-	a := allocator{end: EntryThreadAt + 8, maxString: p.MaxString}
+	a := allocator{plan: p, end: EntryThreadAt + 8}
 	entry := &Entry{Saved: map[string]Cell{}, Counters: a.counters(len(p.Counters))}
 	save := func(e *ir.Expr) bool {
 		if e.Op != ir.OpEntry {
 			return true
 		}
 		if _, known := entry.Saved[e.X.String()]; !known {
-			cell := a.cell("", &ir.Value{Kind: ir.Unsigned, Size: 8, X: e.X}, false)
+			cell := a.cell("", &ir.Value{Kind: ir.Unsigned, Size: 8, X: e.X})
 			entry.Saved[e.X.String()] = cell
 			entry.Cells = append(entry.Cells, cell)
 		}
@@ -139,7 +141,11 @@ func (p *Plan) layEntry(pr *ir.Probe, at ir.Place) *Entry {
 		for i := range site.Args {
 			arg := &site.Args[i]
 			if !arg.AtEntry {
-				arg.Value.Walk(func(v *ir.Value) { v.X.Walk(save); v.Len.Walk(save) })
+				arg.Value.Walk(func(v *ir.Value) {
+					for _, x := range v.Exprs() {
+						x.Walk(save)
+					}
+				})
 			} else if entry.find(arg.Name) < 0 {
 				entry.Cells = append(entry.Cells, a.whole(arg))
 			}
@@ -156,7 +162,7 @@ func (e *Entry) find(name string) int {
 
 func (p *Plan) laySite(site *Site) error {
 	l := &site.Layout
-	a := allocator{end: HeaderSize, maxString: p.MaxString}
+	a := allocator{plan: p, end: HeaderSize}
 	if l.Entry != nil {
 		a.end += l.Entry.Size
 	}
@@ -172,7 +178,7 @@ func (p *Plan) laySite(site *Site) error {
 		case inKey:
 			cell = a.whole(arg)
 		default:
-			cell = a.cell(arg.Name, &arg.Value, false)
+			cell = a.arg(arg)
 		}
 		if inKey {
 			l.Key = append(l.Key, cell.extent)
@@ -185,9 +191,9 @@ func (p *Plan) laySite(site *Site) error {
 		l.Stack = a.take(8)
 		a.appended += StackSize
 	}
-	l.Fixed, l.Zero = a.end, a.zero
-	size := align(a.end + a.appended)
-	if size > MaxSize || a.end > maxFixed {
+	l.Zero, l.Arena = a.zero, a.arena(MaxSize-a.end-align(a.appended)-8)
+	size := a.end
+	if size > MaxSize || max(l.Arena.Start, p.BlockSize) > maxFixed {
 		return fmt.Errorf("a hit could take %d bytes, more than a record holds (%d, or %d where strings are kept from entry or counted by): lower --max-string, or ask for fewer values",
 			size, MaxSize, maxFixed)
 	}
@@ -202,7 +208,7 @@ func argNeedsEntry(arg ir.Arg) bool {
 }
 
 func needsEntry(v *ir.Value) bool {
-	return v.Kind == ir.Latency || v.Kind == ir.Delta || v.X.Uses(ir.OpEntry) || v.Len.Uses(ir.OpEntry)
+	return v.Kind == ir.Latency || v.Kind == ir.Delta || slices.ContainsFunc(v.Exprs(), func(x *ir.Expr) bool { return x.Uses(ir.OpEntry) })
 }
 
 func label(site *ir.Site) string {

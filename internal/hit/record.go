@@ -1,4 +1,7 @@
-// Package hit lays out the bytes that a BPF program writes for one hit.
+// Package hit lays out the bytes that are written for one hit, and decodes them.
+//
+// A record is a header, a cell for each value whose shape is fixed, and then
+// whatever varies: text, and a block of cells for each element or object.
 //
 // A Layout is all that a reader needs to decode a site's records. Shared
 // streams store layouts as JSON, so the field tags, the header and the status
@@ -31,11 +34,11 @@ const (
 	Unread    = 0
 	Read      = 1
 	Truncated = 2
+	// Followed marks a Ref whose slot holds its target's block, not its address.
+	Followed = 3
+	// FirstCause and above are unread, for one of Tables.Causes.
+	FirstCause = 4
 )
-
-// CounterSize is that of struct bpf_perf_event_value: the count, then the
-// times enabled and running.
-const CounterSize = 24
 
 // Record is the bytes of one hit.
 type Record []byte

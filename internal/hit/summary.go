@@ -40,7 +40,7 @@ func BucketStart(index int) uint64 {
 // extents of the layout's Key.
 func FromKey(key Record, layouts []Layout) Hit {
 	layout := &layouts[key.Uint32(0)]
-	r := make(Record, layout.Fixed)
+	r := make(Record, layout.Arena.Start)
 	if layout.Entry != nil {
 		r[EntryTimeAt] = byte(key.Uint32(4))
 	}

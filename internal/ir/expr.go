@@ -1,60 +1,26 @@
 package ir
 
-import "fmt"
-
-// Op is the operation of an Expr node.
-type Op string
-
-// Leaves.
-const (
-	// OpConst is N.
-	OpConst Op = "const"
-	// OpReg is the whole register Reg, under the kernel's name for it without
-	// the percent sign: "di", "r8", "x0", "sp".
-	OpReg Op = "reg"
-	// OpAddr is where the link-time address N lies in the running process.
-	OpAddr Op = "addr"
-	// OpThreadPointer is the base of thread-local storage.
-	OpThreadPointer Op = "tp"
+import (
+	"fmt"
+	"slices"
 )
 
-// Operations on X.
-const (
-	// OpLoad is the N bytes (1, 2, 4 or 8) at address X, zero-extended.
-	OpLoad Op = "load"
-	// OpEntry is X as it was at the site's Call.Entry.
-	OpEntry Op = "entry"
-)
-
-// Operations on X and Y. They wrap at 64 bits, and a shift counts modulo 64.
-// Comparisons give 0 or 1. Division by zero makes the value unreadable.
-const (
-	OpAdd  Op = "+"
-	OpSub  Op = "-"
-	OpMul  Op = "*"
-	OpDiv  Op = "/" // signed
-	OpMod  Op = "%" // unsigned
-	OpAnd  Op = "&"
-	OpOr   Op = "|"
-	OpXor  Op = "^"
-	OpShl  Op = "<<"
-	OpShr  Op = ">>"
-	OpSar  Op = "s>>"
-	OpEq   Op = "=="
-	OpLess Op = "<" // signed
-)
-
-// MaxExprDepth is the deepest expression that a back end must accept.
+// MaxExprDepth is the deepest expression that a spec may ask for.
 const MaxExprDepth = 40
 
-// Expr computes a 64-bit number from a stopped thread. Nodes may be shared,
-// so they never change once built.
+// Expr computes a 64-bit number from a stopped thread, or is unreadable, as it
+// is once an operand is. Nodes may be shared, so they never change once built.
+// A back end reads equal nodes once.
 type Expr struct {
-	Op  Op     `json:"op"`
-	N   int64  `json:"n,omitempty"`
-	Reg string `json:"reg,omitempty"`
-	X   *Expr  `json:"x,omitempty"`
-	Y   *Expr  `json:"y,omitempty"`
+	Op   Op     `json:"op"`
+	N    int64  `json:"n,omitempty"`
+	Reg  string `json:"reg,omitempty"`
+	X    *Expr  `json:"x,omitempty"`
+	Y    *Expr  `json:"y,omitempty"`
+	Z    *Expr  `json:"z,omitempty"`
+	Text string `json:"text,omitempty"`
+	Path []int  `json:"path,omitempty"`
+	Loop *Loop  `json:"loop,omitempty"`
 }
 
 // Const returns the number n.
@@ -75,8 +41,19 @@ func Load(addr *Expr, size int) *Expr { return &Expr{Op: OpLoad, N: int64(size),
 // Entry returns x as it was when the function was entered.
 func Entry(x *Expr) *Expr { return &Expr{Op: OpEntry, X: x} }
 
-// Apply returns x op y. A constant addend is folded as by Offset.
+// Var returns a variable of the nearest Loop, Value.Elem or Type.
+func Var(n int) *Expr { return &Expr{Op: OpVar, N: int64(n)} }
+
+// Fail returns an unreadable number. An empty cause is a fault.
+func Fail(cause string) *Expr { return &Expr{Op: OpFail, Text: cause} }
+
+// Apply returns x op y. Constants are folded, and an addend as by Offset.
 func Apply(op Op, x, y *Expr) *Expr {
+	if x.Op == OpConst && y.Op == OpConst {
+		if n, ok := op.Compute(uint64(x.N), uint64(y.N)); ok {
+			return Const(int64(n))
+		}
+	}
 	switch {
 	case op == OpAdd && y.Op == OpConst:
 		return Offset(x, y.N)
@@ -119,18 +96,62 @@ func Bits(x *Expr, offset, width int, signed bool) *Expr {
 	return Apply(right, Apply(OpShl, x, Const(int64(64-offset-width))), Const(int64(64-width)))
 }
 
-// Walk calls visit for e and, while visit returns true, for its operands.
-// A nil expression has nothing to visit.
-func (e *Expr) Walk(visit func(*Expr) bool) {
-	if e != nil && visit(e) {
-		e.X.Walk(visit)
-		e.Y.Walk(visit)
+// Operands returns what e is computed from, in the order of reading. The inside
+// of a loop is a scope of its own, and is left out.
+func (e *Expr) Operands() []*Expr {
+	switch {
+	case e.Loop != nil:
+		return e.Loop.Init
+	case e.X == nil:
+		return nil
+	case e.Y == nil:
+		return []*Expr{e.X}
+	case e.Z == nil:
+		return []*Expr{e.X, e.Y}
+	default:
+		return []*Expr{e.X, e.Y, e.Z}
 	}
 }
 
-// Uses reports whether op occurs anywhere in e.
+// Map returns e with each of its Operands replaced by f's result.
+func (e *Expr) Map(f func(*Expr) *Expr) *Expr {
+	out := *e
+	switch {
+	case e.Loop != nil:
+		out.Loop = e.Loop.mapInit(f)
+	case e.X == nil:
+		return e
+	case e.Y == nil:
+		out.X = f(e.X)
+	case e.Z == nil:
+		return Apply(e.Op, f(e.X), f(e.Y))
+	default:
+		return If(f(e.X), f(e.Y), f(e.Z))
+	}
+	return &out
+}
+
+// Bind returns e with each variable replaced by its element of vars.
+func (e *Expr) Bind(vars ...*Expr) *Expr {
+	if e.Op == OpVar {
+		return vars[e.N]
+	}
+	return e.Map(func(x *Expr) *Expr { return x.Bind(vars...) })
+}
+
+// Walk calls visit for e and, while visit returns true, for its Operands.
+// A nil expression has nothing to visit.
+func (e *Expr) Walk(visit func(*Expr) bool) {
+	if e != nil && visit(e) {
+		for _, x := range e.Operands() {
+			x.Walk(visit)
+		}
+	}
+}
+
+// Uses reports whether op is e's or that of one of its Operands, at any depth.
 func (e *Expr) Uses(op Op) bool {
-	return e != nil && (e.Op == op || e.X.Uses(op) || e.Y.Uses(op))
+	return e != nil && (e.Op == op || slices.ContainsFunc(e.Operands(), func(x *Expr) bool { return x.Uses(op) }))
 }
 
 // Depth returns the length of the longest path from e to a leaf.
@@ -138,11 +159,18 @@ func (e *Expr) Depth() int {
 	if e == nil {
 		return 0
 	}
-	return 1 + max(e.X.Depth(), e.Y.Depth())
+	deepest := 0
+	for _, x := range e.Operands() {
+		deepest = max(deepest, x.Depth())
+	}
+	return 1 + deepest
 }
 
 // String prints e for people. Equal text means an equal expression.
 func (e *Expr) String() string {
+	if e == nil {
+		return "-"
+	}
 	switch e.Op {
 	case OpConst:
 		return fmt.Sprint(e.N)
@@ -152,10 +180,24 @@ func (e *Expr) String() string {
 		return fmt.Sprintf("addr(%#x)", e.N)
 	case OpThreadPointer:
 		return "thread_pointer"
+	case OpPID, OpTID, OpCPU:
+		return string(e.Op)
+	case OpVar:
+		return fmt.Sprintf("v%d", e.N)
+	case OpFail:
+		return fmt.Sprintf("fail(%q)", e.Text)
+	case OpFind:
+		return fmt.Sprintf("find%d(%s, else %q)", e.N, e.Loop, e.Text)
+	case OpArg, OpCut:
+		return fmt.Sprint(e.Op, e.Path)
+	case OpBytes:
+		return fmt.Sprintf("bytes%d(arg%v, %s)", e.N*8, e.Path, e.X)
 	case OpLoad:
 		return fmt.Sprintf("load%d(%s)", e.N*8, e.X)
-	case OpEntry:
-		return fmt.Sprintf("entry(%s)", e.X)
+	case OpEntry, OpTry:
+		return fmt.Sprintf("%s(%s)", e.Op, e.X)
+	case OpIf:
+		return fmt.Sprintf("(%s ? %s : %s)", e.X, e.Y, e.Z)
 	default:
 		return fmt.Sprintf("(%s %s %s)", e.X, e.Op, e.Y)
 	}

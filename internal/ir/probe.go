@@ -80,6 +80,8 @@ type Arg struct {
 	// Source is the value as the spec wrote it, such as "@counter" or "p->len".
 	Source string `json:"source,omitempty"`
 	// AtEntry reads all of Value, strings too, at the site's Call.Entry.
-	AtEntry bool  `json:"at_entry,omitempty"`
-	Value   Value `json:"value"`
+	AtEntry bool `json:"at_entry,omitempty"`
+	// Hidden marks a value that is read for a filter, and not shown.
+	Hidden bool  `json:"hidden,omitempty"`
+	Value  Value `json:"value"`
 }

@@ -17,8 +17,8 @@ const (
 )
 
 // body emits what is particular to one attach point.
-func (e *emitter) body(p *point, touching bool) {
-	f := &fetcher{emitter: e, touching: touching}
+func (e *emitter) body(p *point) {
+	f := &fetcher{emitter: e}
 	switch p.role {
 	case hitRole:
 		site := &e.Plan.Sites[p.site]
@@ -30,11 +30,11 @@ func (e *emitter) body(p *point, touching bool) {
 		f.findBias(p, call.Entry.Cells)
 		f.enter(call)
 	case guardRole:
-		if !touching {
+		if !e.touching {
 			e.guard()
 		}
 	}
-	e.jump(exitLabel)
+	e.jump(releaseLabel)
 }
 
 func uses(cells []hit.Cell, test func(*ir.Value) bool) bool {
@@ -47,7 +47,9 @@ func uses(cells []hit.Cell, test func(*ir.Value) bool) bool {
 
 // findBias works out where the file is loaded, if any value needs to know.
 func (f *fetcher) findBias(p *point, cells []hit.Cell) {
-	if !uses(cells, func(v *ir.Value) bool { return v.X.Uses(ir.OpAddr) || v.Len.Uses(ir.OpAddr) }) {
+	if !uses(cells, func(v *ir.Value) bool {
+		return v.Uses(ir.OpAddr) || v.Uses(ir.OpFind) || v.Elem != nil || v.Type != nil
+	}) {
 		return
 	}
 	switch {
@@ -60,39 +62,35 @@ func (f *fetcher) findBias(p *point, cells []hit.Cell) {
 		f.dispatched("uprobe_dispatch_data.bp_addr")
 	}
 	f.emit(asm.Mov.Reg(asm.R9, asm.R0))
-	if f.touching {
-		f.lookup(pointsMap, pointVar, exitLabel)
-	} else {
-		f.lookup(pointsMap, pointVar, releaseLabel)
-	}
-	f.emit(load(asm.R1, asm.R0, pointAddrAt), asm.Sub.Reg(asm.R9, asm.R1), setVar(biasVar, asm.R9))
+	f.lookup(pointsMap, pointVar, releaseLabel)
+	f.emit(load(asm.R1, asm.R0, pointAddrAt), asm.Sub.Reg(asm.R9, asm.R1), store(rRecord, biasAt, asm.R9))
 }
 
 func (f *fetcher) hit(site *hit.Site, index int) {
 	l := &site.Layout
-	var filter *ir.Cond
+	var filter *ir.Expr
 	if f.Filters != nil {
 		filter = f.Filters[index]
 	}
 	read := func(filtered bool) {
+		var cells []*hit.Cell
 		for i := range l.Args {
 			cell := &l.Args[i]
 			wanted := filtered || !f.Summary || slices.Contains(f.Plan.By, cell.Name)
 			if wanted && !cell.AtEntry && mentions(filter, i) == filtered {
-				f.value(cell)
+				cells = append(cells, cell)
 			}
 		}
+		f.values(cells)
 	}
-	if !f.touching {
-		f.begin(l)
-	}
+	f.begin(l)
 	if l.Entry != nil {
 		f.recall(site.Call)
 	}
 	// What the filter does not need is read only for hits that pass it.
 	read(true)
-	if f.Filters != nil && !f.touching {
-		f.filter(l, filter)
+	if filter != nil && !f.touching {
+		f.filter(l, filter, releaseLabel)
 	}
 	read(false)
 	if l.Stack != 0 {
@@ -107,9 +105,25 @@ func (f *fetcher) hit(site *hit.Site, index int) {
 	f.jump(deliverLabel)
 }
 
+// mentions reports whether a filter reads an argument.
+func mentions(filter *ir.Expr, arg int) (found bool) {
+	filter.Walk(func(x *ir.Expr) bool {
+		found = found || len(x.Path) > 0 && x.Path[0] == arg
+		return !found
+	})
+	return found
+}
+
 // begin starts a record.
 func (f *fetcher) begin(l *hit.Layout) {
-	f.emit(asm.FnKtimeGetNs.Call(), store(rRecord, hit.TimeAt, asm.R0), asm.Mov.Imm(asm.R1, int32(l.Fixed)), store(rRecord, cursorAt, asm.R1))
+	f.emit(
+		asm.Mov.Imm(asm.R1, int32(l.Arena.Start)), store(rRecord, cursorAt, asm.R1),
+		asm.Mov.Imm(asm.R1, int32(l.Arena.Limit)), store(rRecord, limitAt, asm.R1),
+	)
+	if f.touching {
+		return
+	}
+	f.emit(asm.FnKtimeGetNs.Call(), store(rRecord, hit.TimeAt, asm.R0))
 	f.clearAll(l.Zero)
 	f.counters(l.Counters)
 	if uses(l.Args, func(v *ir.Value) bool { return v.Kind == ir.Comm }) {

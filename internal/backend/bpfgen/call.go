@@ -46,11 +46,12 @@ func (f *fetcher) enter(call *hit.Call) {
 			f.comm()
 		}
 	}
+	var cells []*hit.Cell
 	for i := range entry.Cells {
-		f.value(&entry.Cells[i])
+		cells = append(cells, &entry.Cells[i])
 	}
+	f.values(cells)
 	if f.touching {
-		f.jump(exitLabel)
 		return
 	}
 	f.callKey(call.Call, call.EntryFrame, releaseLabel)
@@ -71,17 +72,13 @@ func (f *fetcher) enter(call *hit.Call) {
 func (f *fetcher) recall(call *ir.Call) {
 	unseen, done := f.label("entry_unseen"), f.label("after_entry")
 	defer f.mark(done)
-	if f.touching {
-		f.emit(asm.Mov.Imm(rRecord, 0))
-		f.callKey(call, call.ReturnFrame, done)
-		f.onMap(asm.FnMapLookupElem, callsMap, callKeyVar)
-		f.emit(asm.Mov.Reg(rRecord, asm.R0))
-		return
-	}
 	f.callKey(call, call.ReturnFrame, unseen)
 	f.lookup(callsMap, callKeyVar, unseen)
 	for at := 0; at < f.entry.Size; at += 8 {
 		f.emit(load(asm.R1, asm.R0, at), store(rRecord, hit.HeaderSize+at, asm.R1))
+	}
+	if f.touching {
+		f.jump(done)
 	}
 	// A failed delete means that the element was reused during the copy.
 	f.onMap(asm.FnMapDeleteElem, callsMap, callKeyVar)

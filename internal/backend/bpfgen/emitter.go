@@ -4,8 +4,6 @@ import (
 	"fmt"
 
 	"github.com/cilium/ebpf/asm"
-
-	"github.com/goprobe/goprobe/internal/ir"
 )
 
 // Registers that keep one meaning throughout a program. R9 is free for any
@@ -19,7 +17,6 @@ const (
 // Places on the BPF stack, 8 bytes each unless noted.
 const (
 	cookieVar  = -8
-	biasVar    = -16 // run-time address less link-time address
 	pidVar     = -24 // u32
 	tidVar     = -20 // u32
 	wordVar    = -32 // where helpers put a word, and small map keys
@@ -27,9 +24,8 @@ const (
 	pointVar   = -64 // u32, the index of the attach point
 	loopVar    = -72
 	taskVar    = -80
-	// Operands wait in temporaries, from here down, while others are computed.
+	// firstTemp is the first place that is free, from here down.
 	firstTemp = -96
-	maxTemps  = ir.MaxExprDepth + 8
 )
 
 // exitLabel ends every program.
@@ -39,16 +35,17 @@ const exitLabel = "exit"
 // jump reaches, which the verifier would refuse.
 type emitter struct {
 	*Config
-	mode  Mode
-	insns asm.Instructions
-	err   error
+	mode Mode
+	// touching is set in the sleepable program, which only faults pages in.
+	touching bool
+	insns    asm.Instructions
+	err      error
 
 	labels  int
 	pending string
 	aliases map[string]string
 	targets map[string]bool
 	dead    bool
-	temps   int16
 }
 
 func newEmitter(c *Config) *emitter {
@@ -105,6 +102,7 @@ func (e *emitter) jump(label string) { e.emit(asm.Ja.Label(label)) }
 func (e *emitter) finish(result int32) (asm.Instructions, error) {
 	e.mark(exitLabel)
 	e.emit(asm.Mov.Imm(asm.R0, result), asm.Return())
+	e.appendMachine()
 	for i, ins := range e.insns {
 		if real, ok := e.aliases[ins.Reference()]; ok && isBranch(ins) {
 			e.insns[i] = ins.WithReference(real)
@@ -112,19 +110,6 @@ func (e *emitter) finish(result int32) (asm.Instructions, error) {
 	}
 	return e.insns, e.err
 }
-
-// push saves R0 in a temporary, which stays taken until pop.
-func (e *emitter) push() int16 {
-	if e.temps == maxTemps {
-		e.fail(fmt.Errorf("a value is nested more than %d deep", ir.MaxExprDepth))
-	}
-	at := firstTemp - 8*e.temps
-	e.temps++
-	e.emit(setVar(at, asm.R0))
-	return at
-}
-
-func (e *emitter) pop() { e.temps-- }
 
 // constant loads any 64-bit number.
 func (e *emitter) constant(dst asm.Register, n int64) {
@@ -164,6 +149,15 @@ func (e *emitter) clear(base asm.Register, at, size int) {
 	for i := 0; i < size; i += 8 {
 		e.emit(store(base, at+i, asm.R1))
 	}
+}
+
+// unlessRead jumps if a status byte is still hit.Unread.
+func (e *emitter) unlessRead(status int, unread string) {
+	e.emit(asm.LoadMem(asm.R1, rRecord, int16(status), asm.Byte), asm.JEq.Imm(asm.R1, 0, unread))
+}
+
+func (e *emitter) setStatus(at int, status int64) {
+	e.emit(asm.StoreImm(rRecord, int16(at), status, asm.Byte))
 }
 
 func mapPointer(dst asm.Register, name string) asm.Instruction {

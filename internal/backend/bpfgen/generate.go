@@ -38,8 +38,8 @@ type Config struct {
 	Arch ir.Arch
 	// Targets has one element for each probe of the plan.
 	Targets []Target
-	// Filters is nil, or has one element for each site; nil there rejects all.
-	Filters []*ir.Cond
+	// Filters is nil, or has one element for each site.
+	Filters []*ir.Expr
 	Scope   Scope
 	// Summary sums hits in SummaryMap. Otherwise they go to Rows readers, and
 	// to a backlog of Backlog bytes, if any.
@@ -52,6 +52,8 @@ type Config struct {
 	BareCounters bool
 	// WatchEscapes is set when the kernel's pid filter is in use.
 	WatchEscapes bool
+
+	table *table
 }
 
 // Target is where a probe's programs go. Probes of one target share programs.
@@ -105,7 +107,7 @@ func (u Uprobe) Cookie(generation uint64) uint64 { return u.cookie | generation<
 // Generate returns the programs and maps of a stream.
 func Generate(c *Config) (*Object, error) {
 	points := c.points()
-	object := &Object{Maps: c.maps(points)}
+	object := &Object{}
 	for i := range c.spares() {
 		object.Spares = append(object.Spares, uint32(c.CPUs+i))
 	}
@@ -116,6 +118,7 @@ func Generate(c *Config) (*Object, error) {
 	if object.Programs, err = c.programs(points); err != nil {
 		return nil, err
 	}
+	object.Maps = c.maps(points, object.Programs)
 	return object, nil
 }
 

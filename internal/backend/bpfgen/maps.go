@@ -2,6 +2,7 @@ package bpfgen
 
 import (
 	"encoding/binary"
+	"slices"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
@@ -27,6 +28,8 @@ const (
 
 	pointsMap  = "gp_points"
 	scratchMap = "gp_scratch"
+	touchMap   = "gp_touch"
+	stepsMap   = "gp_steps"
 	callsMap   = "gp_calls"
 	zeroMap    = "gp_zero"
 	threadsMap = "gp_threads"
@@ -44,7 +47,7 @@ const (
 	maxKeys       = 65536
 	// hashOverhead is what the kernel adds to each element of a hash.
 	hashOverhead = 56
-	sparesMemory = 2 << 20
+	sparesMemory = 1 << 20
 )
 
 // An element of pointsMap.
@@ -54,12 +57,20 @@ const (
 	pointSize   = 16
 )
 
-func (c *Config) maps(points []point) []*ebpf.MapSpec {
+func (c *Config) maps(points []point, programs []Program) []*ebpf.MapSpec {
 	specs := []*ebpf.MapSpec{
 		{Name: ControlMap, Type: ebpf.Array, KeySize: 4, ValueSize: uint32(unsafe.Sizeof(Control{})), MaxEntries: 1, Flags: unix.BPF_F_MMAPABLE},
-		array(scratchMap, scratchPrefix+c.scratchSize(), c.CPUs+c.spares()),
+		array(scratchMap, c.scratchSize()-c.trailAt(), c.CPUs+c.spares()),
 		{Name: SparesMap, Type: ebpf.Queue, ValueSize: 4, MaxEntries: uint32(c.spares())},
 		pointTable(points),
+	}
+	if slices.ContainsFunc(programs, func(p Program) bool { return p.Spec.Flags&unix.BPF_F_SLEEPABLE != 0 }) {
+		specs = append(specs, array(touchMap, c.scratchSize()-c.trailAt(), c.CPUs+c.spares()))
+	}
+	if c.table != nil {
+		steps := array(stepsMap, len(c.table.code), 1)
+		steps.Contents = []ebpf.MapKV{{Key: uint32(0), Value: c.table.code}}
+		specs = append(specs, steps)
 	}
 	if c.Scope.Follow {
 		specs = append(specs, hash(ScopeMap, 4, 4, MaxFollowed))
@@ -90,7 +101,7 @@ func (c *Config) maps(points []point) []*ebpf.MapSpec {
 	return specs
 }
 
-func (c *Config) spares() int { return min(max(sparesMemory/c.scratchSize(), 64), 512) }
+func (c *Config) spares() int { return min(max(sparesMemory/(c.scratchSize()-c.trailAt()), 64), 512) }
 
 func (c *Config) summarySize() int {
 	if c.Plan.Timed {

@@ -111,8 +111,8 @@ func (c *Config) batches(points []point, touching bool) ([]*batch, error) {
 	for _, index := range c.attachOrder(points) {
 		p := &points[index]
 		e := newEmitter(c)
-		e.mode = p.target.Mode
-		e.body(p, touching)
+		e.mode, e.touching = p.target.Mode, touching
+		e.body(p)
 		if len(e.insns) > maxBody {
 			e.fail(fmt.Errorf("%w: reading it takes %d BPF instructions, and %d fit: ask for fewer values", ErrTooLarge, len(e.insns), maxBody))
 		}
@@ -149,7 +149,7 @@ func (c *Config) attachOrder(points []point) []int {
 }
 
 func isTouch(ins asm.Instruction) bool {
-	return ins.IsBuiltinCall() && ins.Constant == asm.FnCopyFromUser.Call().Constant
+	return ins.IsBuiltinCall() && ins.Constant == asm.FnCopyFromUser.Call().Constant || ins.IsFunctionCall()
 }
 
 func fingerprint(insns asm.Instructions) string {
@@ -183,10 +183,12 @@ func (b *batch) add(p *point, index int, code string, size int) {
 func (c *Config) assemble(b *batch) (asm.Instructions, error) {
 	const busyLabel = "no_scratch"
 	e := newEmitter(c)
-	e.mode = b.target.Mode
+	e.mode, e.touching = b.target.Mode, b.touching
 	e.prologue(b)
 	e.checkScope(b.touching)
-	if !b.touching {
+	if b.touching {
+		e.claimScratch(exitLabel)
+	} else {
 		e.claimScratch(busyLabel)
 	}
 	e.emit(getVar(asm.R1, cookieVar), asm.RSh.Imm(asm.R1, bodyShift), asm.And.Imm(asm.R1, bodyMask))
@@ -237,7 +239,7 @@ func (e *emitter) prologue(b *batch) {
 // dispatch searches for the body numbered R1, among those from low to high.
 func (e *emitter) dispatch(b *batch, low, high int) {
 	if high-low == 1 {
-		e.body(b.bodies[low], b.touching)
+		e.body(b.bodies[low])
 		return
 	}
 	middle, upper := (low+high)/2, e.label("body")

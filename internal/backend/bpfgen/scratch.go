@@ -4,25 +4,66 @@ import (
 	"github.com/cilium/ebpf/asm"
 
 	"github.com/goprobe/goprobe/internal/hit"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
-// A scratch slot is this prefix and then a record. Offsets are from the record.
+// A scratch slot holds the machine's trail, the frames, this prefix and then a
+// record. Offsets are from the record. State lives here, not on the stack,
+// because the verifier does not track map memory: the paths through a program
+// then merge instead of multiplying.
 const (
-	scratchPrefix = 40
-	busyAt        = -40
-	slotAt        = -32
-	// cursorAt is the record's length so far. It and doubtAt live here, not on
-	// the stack, because the verifier does not track map memory: the paths
-	// through a program then merge instead of multiplying.
-	cursorAt = -24
+	scratchPrefix = 96
+	busyAt        = -96
+	slotAt        = -88
+	// cursorAt is the record's length so far, and limitAt is hit.Arena's Limit.
+	cursorAt = -80
+	limitAt  = -72
 	// doubtAt is set when a filter met an unreadable value.
-	doubtAt    = -16
-	switchesAt = -8
+	doubtAt    = -64
+	switchesAt = -56
+	// biasAt is the run-time address less the link-time address.
+	biasAt = -48
+	// spareAt is for any emitter that calls no other that uses it.
+	spareAt = -40
+	// The machine's next step and frame are in bytes. It also counts the objects
+	// that it is reading, and those of them that are levels.
+	nextStepAt       = -32
+	frameAt          = -24
+	openAt           = -16
+	levelAt          = -8
+	machineStateSize = 24
 )
 
-// scratchSize leaves room for the longest record and then a summary's key.
-func (c *Config) scratchSize() int {
-	return max(c.Plan.Size, hit.HeaderSize+c.Plan.EntrySize) + c.Plan.KeySize
+const (
+	frameSize = 8 << 8
+	// touchTries is how many slots the sleepable program tries. It may not use a
+	// queue on Linux 6.1, and must not keep the slots of hits while it sleeps.
+	touchTries = 8
+)
+
+// stackSize is how far past the first frame another may start.
+func (c *Config) stackSize() int { return min(len(c.Plan.Tables.Types), 1) * 7 * frameSize }
+
+func (c *Config) framesAt() int { return -scratchPrefix - frameSize - c.stackSize() }
+func (c *Config) trailAt() int {
+	return c.framesAt() - min(len(c.Plan.Tables.Types), 1)*ir.MaxNesting*trailSize
+}
+
+// recordSize is that of the longest record, and of the longest string that the
+// verifier cannot tell will not start at its very end.
+func (c *Config) recordSize() int {
+	return max(c.Plan.Size, hit.HeaderSize+c.Plan.EntrySize) + (max(c.Plan.MaxString, hit.CommSize)+hit.StringSlack+7)&^7
+}
+
+// scratchSize leaves room for the record and then a summary's key.
+func (c *Config) scratchSize() int { return c.recordSize() + c.Plan.KeySize }
+
+// slots names the program's map of scratch slots.
+func (e *emitter) slots() string {
+	if e.touching {
+		return touchMap
+	}
+	return scratchMap
 }
 
 // claimScratch points rRecord at memory that no other hit is using. A uprobe
@@ -30,25 +71,33 @@ func (c *Config) scratchSize() int {
 // borrows a spare.
 func (e *emitter) claimScratch(none string) {
 	claimed := e.label("claimed")
+	try := func() {
+		e.lookup(e.slots(), wordVar, none)
+		e.emit(asm.Mov.Imm(asm.R1, 1), exchange(asm.Xchg, asm.R0, busyAt-e.trailAt(), asm.R1), asm.JEq.Imm(asm.R1, 0, claimed))
+	}
 	e.emit(asm.FnGetSmpProcessorId.Call(), store32(asm.RFP, wordVar, asm.R0))
-	e.lookup(scratchMap, wordVar, none)
-	e.emit(
-		asm.Mov.Imm(asm.R1, 1),
-		exchange(asm.Xchg, asm.R0, scratchPrefix+busyAt, asm.R1),
-		asm.JEq.Imm(asm.R1, 0, claimed),
-	)
+	if e.touching {
+		for range touchTries {
+			try()
+			e.emit(asm.FnGetPrandomU32.Call(), asm.Mod.Imm32(asm.R0, int32(e.CPUs+e.spares())), store32(asm.RFP, wordVar, asm.R0))
+		}
+		e.jump(none)
+	}
+	try()
 	e.onMap(asm.FnMapPopElem, SparesMap, wordVar)
 	e.emit(asm.JNE.Imm(asm.R0, 0, none))
 	e.lookup(scratchMap, wordVar, none)
 	e.mark(claimed)
-	e.address(rRecord, asm.R0, scratchPrefix)
+	e.address(rRecord, asm.R0, -e.trailAt())
 	e.emit(load32(asm.R1, asm.RFP, wordVar), store32(rRecord, slotAt, asm.R1))
 }
 
 // releaseScratch gives the slot back and exits.
 func (e *emitter) releaseScratch() {
 	spare := e.label("spare")
-	e.emit(load32(asm.R1, rRecord, slotAt), asm.JGE.Imm(asm.R1, int32(e.CPUs), spare))
+	if !e.touching {
+		e.emit(load32(asm.R1, rRecord, slotAt), asm.JGE.Imm(asm.R1, int32(e.CPUs), spare))
+	}
 	e.clear(rRecord, busyAt, 8)
 	e.jump(exitLabel)
 	e.mark(spare)

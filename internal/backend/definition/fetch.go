@@ -17,6 +17,7 @@ const (
 	fromEntry     obstacle = "is a value from the function's entry"
 	overCall      obstacle = "is measured over a call"
 	computed      obstacle = "has to be computed"
+	walked        obstacle = "takes a walk through memory"
 	narrowPointer obstacle = "is behind a 32-bit pointer"
 	tooDeep       obstacle = "is behind too many pointers"
 	unspellable   obstacle = "is text with a space, a quote, a colon or a #"

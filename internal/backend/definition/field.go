@@ -51,9 +51,9 @@ func dynamicObstacle(arg *ir.Arg) obstacle {
 		switch {
 		case v.Kind == ir.Latency || v.Kind == ir.Delta:
 			why = overCall
-		case v.X.Uses(ir.OpThreadPointer) || v.Len.Uses(ir.OpThreadPointer):
+		case v.Uses(ir.OpThreadPointer):
 			why = threadLocal
-		case v.X.Uses(ir.OpEntry) || v.Len.Uses(ir.OpEntry):
+		case v.Uses(ir.OpEntry):
 			why = fromEntry
 		}
 	})
@@ -61,6 +61,9 @@ func dynamicObstacle(arg *ir.Arg) obstacle {
 }
 
 func (f flattener) fields(path string, v *ir.Value) []field {
+	if v.Unit > 1 {
+		return []field{f.raw(path, "_ptr", v.X, 8, "x", "is a wide string, so it becomes a pointer field")}
+	}
 	switch v.Kind {
 	case ir.CString:
 		return []field{f.cString(path, v)}
@@ -81,6 +84,8 @@ func (f flattener) fields(path string, v *ir.Value) []field {
 		return []field{f.raw(path, "", v.X, v.Size, "x", "is a float, so it becomes its IEEE 754 bits")}
 	case ir.Latency, ir.Delta:
 		return []field{{path: path, obstacle: overCall}}
+	case ir.Ref:
+		return []field{{path: path, obstacle: walked}}
 	case ir.Null:
 		return []field{{path: path, obstacle: "is nil"}}
 	case ir.Unavailable:
@@ -155,9 +160,17 @@ func (f flattener) parts(path string, v *ir.Value, caveat string) []field {
 }
 
 func (f flattener) list(path string, v *ir.Value) []field {
+	if v.Loop != nil {
+		return []field{{path: path, obstacle: walked}}
+	}
 	if v.Len != nil {
 		return f.counted(path, v.X, v.Len, "is a slice, so it becomes a pointer field and a length field")
 	}
+	unrolled := ir.Value{Kind: ir.List, Cut: v.Cut}
+	for i := range v.Parts() {
+		unrolled.Fields = append(unrolled.Fields, ir.Field{Value: *v.Part(i)})
+	}
+	v = &unrolled
 	if array, ok := f.array(path, v); ok {
 		return []field{array}
 	}

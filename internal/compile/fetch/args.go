@@ -238,6 +238,9 @@ func unreadableCause(v *ir.Value) string {
 	if v.Kind != ir.Struct && v.Kind != ir.List || v.Len != nil {
 		return ""
 	}
+	if v.Elem != nil && v.Loop == nil {
+		return unreadableCause(v.Elem)
+	}
 	cause := ""
 	for i := range v.Fields {
 		if cause = unreadableCause(&v.Fields[i].Value); cause == "" {

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
@@ -9,7 +10,7 @@ import (
 	"github.com/goprobe/goprobe/internal/lang"
 )
 
-// Bounds on one value. Every leaf is read by instructions of its own.
+// Bounds on how much of one value is shown.
 const (
 	maxElements = 64
 	maxLeaves   = 256
@@ -159,12 +160,25 @@ func (sh *shaper) list(first lang.Place, elem *debuginfo.Type, length int64) ir.
 		sh.budget--
 		return lang.Unavailable("its length is unknown: give an index, or a type such as :s32[8]")
 	}
+	// Elements in memory are read by a loop. Those in registers each have their own place.
+	addr, looped := first.Address(size * min(length, maxElements))
+	if looped = looped && !first.AtEntry; looped {
+		first, size = lang.Pointee(ir.Var(0), ""), 0
+	}
 	list := ir.Value{Kind: ir.List}
 	for i := int64(0); i < min(length, maxElements) && !sh.full(); i++ {
 		list.Fields = append(list.Fields, ir.Field{Value: sh.Shape(lang.Object{Place: first.Plus(8 * size * i), Type: elem})})
 	}
 	sh.budget--
-	list.Cut = int64(len(list.Fields)) < length
+	count := len(list.Fields)
+	if stride := sh.SizeOf(elem); looped && count > 0 && reflect.DeepEqual(list.Fields[0], list.Fields[count-1]) {
+		list = ir.Array(addr, nil, int(stride), count, list.Fields[0].Value)
+	} else if looped { // the budget ran out inside them, so they differ
+		for i, f := range list.Fields {
+			list.Fields[i].Value = f.Value.MapExprs(func(x *ir.Expr) *ir.Expr { return x.Bind(ir.Offset(addr, int64(i)*stride)) })
+		}
+	}
+	list.Cut = int64(count) < length
 	return list
 }
 

@@ -19,7 +19,7 @@ var mirrored = map[probespec.Op]probespec.Op{
 var keywords = map[string]uint64{"true": 1, "false": 0, "nil": 0, "null": 0, "NULL": 0, "nullptr": 0}
 
 // comparison binds a leaf of the filter, with its value on the left.
-func (s *scope) comparison(written *probespec.Cond) (*ir.Cond, *fault) {
+func (s *scope) comparison(written *probespec.Cond) (*ir.Expr, *fault) {
 	c := *written
 	if c.Op == probespec.OpNonzero {
 		c.Op, c.Right = probespec.OpNotEqual, probespec.Operand{Span: c.Span, Kind: probespec.OperandInt}
@@ -56,21 +56,21 @@ func (s *scope) named(o probespec.Operand) (target, *fault) {
 
 // guard makes cond false unless each variant on the way to t has the case
 // that t lies in.
-func (s *scope) guard(t target, cond *ir.Cond) *ir.Cond {
+func (s *scope) guard(t target, cond *ir.Expr) *ir.Expr {
 	for n := len(t.path) - 1; n > 0; n-- {
 		if outer := (target{path: t.path[:n], value: ir.Resolve(s.args, t.path[:n])}); outer.value.Kind == ir.Choice {
-			cond = and(inCases(outer, func(i int) bool { return i == t.path[n] }), cond)
+			cond = ir.And(inCases(outer, func(i int) bool { return i == t.path[n] }), cond)
 		}
 	}
 	return cond
 }
 
-func (s *scope) compare(left target, c *probespec.Cond) (*ir.Cond, *fault) {
+func (s *scope) compare(left target, c *probespec.Cond) (*ir.Expr, *fault) {
 	v := left.value
 	switch {
 	case v.Kind == ir.Unavailable || v.Kind == ir.Null:
 		// Its type is unknown here, and the comparison is false whatever it is.
-		return &ir.Cond{Test: ir.Equal, Left: ir.Operand{Path: left.path}}, nil
+		return ir.Try(ir.Fail("")), nil
 	case v.Kind == ir.Struct || v.Kind == ir.List:
 		return nil, s.faultf(c.Left.Span, "%s is %s, which cannot be compared whole", c.Left.Value, describe(v)).
 			hint("compare a part of it, as in NAME.MEMBER or NAME[0]").choices("", "members", fieldNames(v))
@@ -91,43 +91,57 @@ func isInteger(v *ir.Value) bool {
 	return v.IsScalar() && v.Kind != ir.Float || v.Kind == ir.Latency || v.Kind == ir.Delta
 }
 
-func (s *scope) compareString(left target, c *probespec.Cond) (*ir.Cond, *fault) {
-	test, text := ir.Test(c.Op), c.Right.Text
+func (s *scope) compareString(left target, c *probespec.Cond) (*ir.Expr, *fault) {
+	op, text := c.Op, c.Right.Text
 	switch {
 	case c.Right.Kind != probespec.OperandString:
 		return nil, s.faultf(c.Right.Span, "%s is a string, so compare it with text in quotes", c.Left.Value).
 			hint(`as in %[1]s == "abc" or %[1]s ~ "ab*"`, c.Left.Value)
-	case test == ir.HasPrefix:
+	case op == probespec.OpMatch:
 		prefix, open := strings.CutSuffix(text, "*")
 		if strings.Contains(prefix, "*") && !left.isTypeName {
 			return nil, s.faultf(c.Right.Span, "~ matches a prefix, so a * may only end the pattern")
 		}
 		if text = prefix; !open {
-			test = ir.Equal
+			op = probespec.OpEqual
 		}
-	case test != ir.Equal && test != ir.NotEqual:
+	case op != probespec.OpEqual && op != probespec.OpNotEqual:
 		return nil, s.faultf(c.Span, "strings have no order").hint("compare them with ==, != or ~")
 	}
-	if label := left.value.Text; left.value.Kind == ir.Label {
-		if test == ir.HasPrefix {
-			return constant(strings.HasPrefix(label, text)), nil
-		}
-		return constant((label == text) == (test == ir.Equal)), nil
+	test := left.kept().Equals(text)
+	switch isLabel := left.value.Kind == ir.Label; {
+	case isLabel && op == probespec.OpMatch:
+		test = ir.Truth(strings.HasPrefix(left.value.Text, text))
+	case isLabel:
+		test = ir.Truth(left.value.Text == text)
+	case op == probespec.OpMatch:
+		test = left.kept().HasPrefix(text)
 	}
-	return &ir.Cond{Test: test, Left: ir.Operand{Path: left.path}, Right: ir.Operand{Text: text}}, nil
+	if op == probespec.OpNotEqual {
+		test = ir.Not(test)
+	}
+	return ir.Try(test), nil
 }
 
-func (s *scope) compareNumber(left target, c *probespec.Cond) (*ir.Cond, *fault) {
-	cond := &ir.Cond{Test: ir.Test(c.Op)}
-	var f *fault
-	if cond.Left, f = s.masked(left, c.Left); f != nil {
+func (s *scope) compareNumber(left target, c *probespec.Cond) (*ir.Expr, *fault) {
+	x, f := s.masked(left, c.Left)
+	if f != nil {
 		return nil, f
+	}
+	against := func(y ir.Integer) *ir.Expr {
+		if left.value.Kind == ir.Float {
+			return ir.Try(ir.CompareFloats(x.X, ir.Relation(c.Op), y.X, left.value.Size))
+		}
+		return ir.Try(ir.Compare(x, ir.Relation(c.Op), y))
 	}
 	right, f := s.named(c.Right)
 	switch {
 	case f != nil && f.absent && c.Right.Mask == nil:
-		cond.Right, f = s.literal(left.value, c.Right)
-		return cond, f
+		y, f := s.literal(left.value, c.Right)
+		if f != nil {
+			return nil, f
+		}
+		return against(y), nil
 	case f != nil:
 		return nil, f
 	case right.value.Kind == ir.Unavailable:
@@ -138,64 +152,74 @@ func (s *scope) compareNumber(left target, c *probespec.Cond) (*ir.Cond, *fault)
 	if !sameFloats && (!isInteger(l) || !isInteger(r)) {
 		return nil, s.faultf(c.Span, "cannot compare %s with %s", describe(l), describe(r))
 	}
-	cond.Right, f = s.masked(right, c.Right)
-	return s.guard(right, cond), f
+	y, f := s.masked(right, c.Right)
+	if f != nil {
+		return nil, f
+	}
+	return s.guard(right, against(y)), nil
 }
 
-func (s *scope) masked(t target, o probespec.Operand) (ir.Operand, *fault) {
+func (s *scope) masked(t target, o probespec.Operand) (ir.Integer, *fault) {
 	if o.Mask == nil {
-		return ir.Operand{Path: t.path}, nil
+		return ir.Integer{X: t.kept().Number(), Signed: t.value.Kind == ir.Signed}, nil
 	}
 	mask, f := s.literal(t.value, *o.Mask)
-	return ir.Operand{Path: t.path, Mask: &mask.Int}, f
+	if f != nil {
+		return mask, f
+	}
+	return ir.Integer{X: ir.Apply(ir.OpAnd, t.kept().Number(), mask.X)}, nil
+}
+
+func integer(n uint64, negative bool) ir.Integer {
+	return ir.Integer{X: ir.Const(int64(n)), Signed: negative}
 }
 
 // literal reads o as a constant of the type of v, which is a number.
-func (s *scope) literal(v *ir.Value, o probespec.Operand) (ir.Operand, *fault) {
+func (s *scope) literal(v *ir.Value, o probespec.Operand) (ir.Integer, *fault) {
 	whole := o.Kind == probespec.OperandInt || o.Kind == probespec.OperandDuration
 	switch {
 	case v.Kind == ir.Float && o.Kind == probespec.OperandFloat:
-		return ir.Operand{Float: o.Float}, nil
+		return ir.Integer{X: ir.FloatBits(o.Float, v.Size)}, nil
 	case v.Kind == ir.Float && o.Kind == probespec.OperandInt && o.Negative:
-		return ir.Operand{Float: float64(int64(o.Int))}, nil
+		return ir.Integer{X: ir.FloatBits(float64(int64(o.Int)), v.Size)}, nil
 	case v.Kind == ir.Float && o.Kind == probespec.OperandInt:
-		return ir.Operand{Float: float64(o.Int)}, nil
+		return ir.Integer{X: ir.FloatBits(float64(o.Int), v.Size)}, nil
 	case v.Kind == ir.Float:
-		return ir.Operand{}, s.faultf(o.Span, "expected a number to go with %s", describe(v))
+		return ir.Integer{}, s.faultf(o.Span, "expected a number to go with %s", describe(v))
 	case whole:
-		return ir.Operand{Int: o.Int, Negative: o.Negative}, nil
+		return integer(o.Int, o.Negative), nil
 	case o.Kind == probespec.OperandString && len(o.Text) == 1 && v.Size == 1 && len(v.Enum) == 0:
 		return character(v, o.Text[0]), nil
 	case o.Kind == probespec.OperandFloat || o.Kind == probespec.OperandString && len(v.Enum) == 0:
-		return ir.Operand{}, s.faultf(o.Span, "expected a whole number to go with %s", describe(v))
+		return ir.Integer{}, s.faultf(o.Span, "expected a whole number to go with %s", describe(v))
 	default:
 		return s.enumerator(v, o)
 	}
 }
 
-func character(v *ir.Value, c byte) ir.Operand {
+func character(v *ir.Value, c byte) ir.Integer {
 	if v.Kind == ir.Signed {
-		return ir.Operand{Int: uint64(int8(c)), Negative: int8(c) < 0}
+		return integer(uint64(int8(c)), int8(c) < 0)
 	}
-	return ir.Operand{Int: uint64(c)}
+	return integer(uint64(c), false)
 }
 
-func (s *scope) enumerator(v *ir.Value, o probespec.Operand) (ir.Operand, *fault) {
+func (s *scope) enumerator(v *ir.Value, o probespec.Operand) (ir.Integer, *fault) {
 	word := spelling(o)
 	var names []string
 	for _, e := range v.Enum {
 		if sameConstant(e.Name, word) {
-			return ir.Operand{Int: uint64(e.Value), Negative: v.Kind == ir.Signed && e.Value < 0}, nil
+			return integer(uint64(e.Value), v.Kind == ir.Signed && e.Value < 0), nil
 		}
 		names = append(names, e.Name)
 	}
 	if n, ok := keywords[word]; ok {
-		return ir.Operand{Int: n}, nil
+		return integer(n, false), nil
 	}
 	if len(names) > 0 {
-		return ir.Operand{}, s.faultf(o.Span, "%s is not a constant of %s", word, describe(v)).choices(word, "constants", names)
+		return ir.Integer{}, s.faultf(o.Span, "%s is not a constant of %s", word, describe(v)).choices(word, "constants", names)
 	}
-	return ir.Operand{}, s.faultf(o.Span, "expected a number, and %s names no constant here", word).choices(word, "values", s.known)
+	return ir.Integer{}, s.faultf(o.Span, "expected a number, and %s names no constant here", word).choices(word, "values", s.known)
 }
 
 // spelling returns the name that o gives, with or without quotes.
@@ -215,11 +239,11 @@ func sameConstant(a, b string) bool {
 }
 
 // compareChoice tests which case a variant holds.
-func (s *scope) compareChoice(left target, c *probespec.Cond) (*ir.Cond, *fault) {
+func (s *scope) compareChoice(left target, c *probespec.Cond) (*ir.Expr, *fault) {
 	fields := left.value.Fields
 	if c.Right.Kind == probespec.OperandInt && c.Op != probespec.OpMatch {
-		right := ir.Operand{Int: c.Right.Int, Negative: c.Right.Negative}
-		return &ir.Cond{Test: ir.Test(c.Op), Left: ir.Operand{Path: left.path}, Right: right}, nil
+		right := integer(c.Right.Int, c.Right.Negative)
+		return ir.Try(ir.Compare(ir.Integer{X: left.kept().Number()}, ir.Relation(c.Op), right)), nil
 	}
 	if c.Op != probespec.OpEqual && c.Op != probespec.OpNotEqual {
 		return nil, s.faultf(c.Span, "%s is %s, so compare it with == or !=", c.Left.Value, describe(left.value))
@@ -236,26 +260,21 @@ func (s *scope) compareChoice(left target, c *probespec.Cond) (*ir.Cond, *fault)
 }
 
 // inCases is true when the variant t can be read and holds a wanted case.
-func inCases(t target, wanted func(field int) bool) *ir.Cond {
-	tag := func(test ir.Test, n uint64) *ir.Cond {
-		return &ir.Cond{Test: test, Left: ir.Operand{Path: t.path}, Right: ir.Operand{Int: n}}
-	}
+func inCases(t target, wanted func(field int) bool) *ir.Expr {
 	fields := t.value.Fields
 	last := len(fields) - 1
 	wantDefault := last >= 0 && len(fields[last].Match) == 0 && wanted(last)
-	var cond *ir.Cond
-	if wantDefault {
-		cond = tag(ir.GreaterEqual, 0)
-	}
+	// The default is whatever the other cases are not.
+	tests := []*ir.Expr{ir.Apply(ir.OpAnd, t.kept().Number(), ir.Const(0))}
 	for i, f := range fields {
 		for _, n := range f.Match {
-			switch {
-			case wantDefault && !wanted(i):
-				cond = and(cond, tag(ir.NotEqual, n))
-			case !wantDefault && wanted(i):
-				cond = or(cond, tag(ir.Equal, n))
+			if wanted(i) != wantDefault {
+				tests = append(tests, ir.Apply(ir.OpEq, t.kept().Number(), ir.Const(int64(n))))
 			}
 		}
 	}
-	return cond
+	if wantDefault {
+		return ir.Try(ir.Not(ir.Or(tests...)))
+	}
+	return ir.Try(ir.Or(tests...))
 }

@@ -3,6 +3,7 @@
 package filter
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/goprobe/goprobe/internal/ir"
@@ -12,9 +13,8 @@ import (
 // Bind returns the condition for each site of each probe.
 //
 // A comparison must make sense at one site at least, and is false at those that
-// lack the name or give it another type. A nil Cond is never true, and one that
-// is always true is the Not of nil. Errors are of type *probespec.Error.
-func Bind(f *probespec.Filter, probes []ir.Probe) ([][]*ir.Cond, error) {
+// lack the name or give it another type. Errors are of type *probespec.Error.
+func Bind(f *probespec.Filter, probes []ir.Probe) ([][]*ir.Expr, error) {
 	conds, err := bind(f.Cond, scopes(f.Text, probes))
 	if err != nil {
 		return nil, err
@@ -23,7 +23,7 @@ func Bind(f *probespec.Filter, probes []ir.Probe) ([][]*ir.Cond, error) {
 }
 
 // Paths returns, for each site of each probe, the path to the value that name
-// means, as in ir.Operand. It is nil at a site that has no such value, but
+// means, as ir.OpArg has it. It is nil at a site that has no such value, but
 // one site must. Errors are of type *probespec.Error.
 func Paths(name string, probes []ir.Probe) ([][][]int, error) {
 	v, err := probespec.ParseValue(name)
@@ -89,58 +89,34 @@ func atEach[T any](scopes []*scope, try func(*scope) (T, *fault)) ([]T, error) {
 	return results, nil
 }
 
-func bind(c *probespec.Cond, scopes []*scope) ([]*ir.Cond, error) {
+func bind(c *probespec.Cond, scopes []*scope) ([]*ir.Expr, error) {
 	if c.A == nil {
-		return atEach(scopes, func(s *scope) (*ir.Cond, *fault) { return s.comparison(c) })
+		tests, err := atEach(scopes, func(s *scope) (*ir.Expr, *fault) { return s.comparison(c) })
+		for i := range tests {
+			tests[i] = cmp.Or(tests[i], ir.Truth(false))
+		}
+		return tests, err
 	}
-	conds, err := bind(c.A, scopes)
+	tests, err := bind(c.A, scopes)
 	if err != nil {
 		return nil, err
 	}
 	if c.Op == probespec.OpNot {
-		for i := range conds {
-			conds[i] = not(conds[i])
+		for i := range tests {
+			tests[i] = ir.Not(tests[i])
 		}
-		return conds, nil
+		return tests, nil
 	}
 	others, err := bind(c.B, scopes)
 	if err != nil {
 		return nil, err
 	}
-	join := and
+	join := ir.And
 	if c.Op == probespec.OpOr {
-		join = or
+		join = ir.Or
 	}
-	for i := range conds {
-		conds[i] = join(conds[i], others[i])
+	for i := range tests {
+		tests[i] = join(tests[i], others[i])
 	}
-	return conds, nil
-}
-
-func not(a *ir.Cond) *ir.Cond { return &ir.Cond{Test: ir.Not, A: a} }
-
-func and(a, b *ir.Cond) *ir.Cond {
-	if a == nil || b == nil {
-		return nil
-	}
-	return &ir.Cond{Test: ir.And, A: a, B: b}
-}
-
-func or(a, b *ir.Cond) *ir.Cond {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
-	default:
-		return &ir.Cond{Test: ir.Or, A: a, B: b}
-	}
-}
-
-// constant returns a condition that needs no value.
-func constant(holds bool) *ir.Cond {
-	if holds {
-		return not(nil)
-	}
-	return nil
+	return tests, nil
 }

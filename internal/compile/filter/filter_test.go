@@ -6,58 +6,38 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/goprobe/goprobe/internal/hit"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/ir/eval"
 	"github.com/goprobe/goprobe/probespec"
 )
 
+// memory is what the test's probes read: "/ab" at 0, and the numbers 5 and 7 at 8.
+const memory = "/ab\x00\x00\x00\x00\x00\x05\x00\x00\x00\x07\x00\x00\x00"
+
 func testProbes() []ir.Probe {
-	integer := ir.Value{Kind: ir.Signed, Size: 4}
-	text := ir.Value{Kind: ir.CString}
-	color := ir.Value{Kind: ir.Signed, Size: 4, Enum: []ir.Enumerator{{Name: "Red", Value: -1}, {Name: "Blue", Value: 2}}}
-	list := ir.Value{Kind: ir.List, Fields: []ir.Field{{Value: integer}, {Value: integer}}}
+	integer := func(n int64) ir.Value { return ir.Value{Kind: ir.Signed, Size: 4, X: ir.Const(n)} }
+	text := ir.Value{Kind: ir.CString, X: ir.Const(0)}
+	color := ir.Value{Kind: ir.Signed, Size: 4, X: ir.Const(-1), Enum: []ir.Enumerator{{Name: "Red", Value: -1}, {Name: "Blue", Value: 2}}}
+	list := ir.Array(ir.Const(8), nil, 4, 2, ir.Value{Kind: ir.Signed, Size: 4, X: ir.Load(ir.Var(0), 4)})
+	ratio := ir.Value{Kind: ir.Float, Size: 8, X: ir.FloatBits(2.5, 8)}
+	none := ir.Field{Name: "None", Match: []uint64{0}, Value: ir.Value{Kind: ir.Label, Text: "None"}}
 	first := []ir.Arg{
-		{Name: "n", Value: integer},
+		{Name: "n", Value: integer(6)},
 		{Name: "path", Source: "req->path", Value: text},
-		{Name: "latency", Source: "$latency", Value: ir.Value{Kind: ir.Latency}},
+		{Name: "latency", Source: "$latency", Value: ir.Value{Kind: ir.Unsigned, Size: 8, X: ir.Const(11e6)}},
 		{Name: "color", Value: color},
-		{Name: "s", Value: ir.Value{Kind: ir.Struct, Fields: []ir.Field{{Name: "ratio", Value: ir.Value{Kind: ir.Float, Size: 8}}, {Name: "a", Value: list}}}},
-		{Name: "opt", Value: ir.Value{Kind: ir.Choice, Size: 8, Fields: []ir.Field{{Name: "None", Match: []uint64{0}}, {Name: "Some", Value: integer}}}},
-		{Name: "ptr", Value: ir.Value{Kind: ir.Hex, Size: 8}},
-		{Name: "c", Value: ir.Value{Kind: ir.Char, Size: 1}},
+		{Name: "s", Value: ir.Value{Kind: ir.Struct, Fields: []ir.Field{{Name: "ratio", Value: ratio}, {Name: "a", Value: list}}}},
+		{Name: "opt", Value: ir.Value{Kind: ir.Choice, Size: 8, X: ir.Const(1), Fields: []ir.Field{none, {Name: "Some", Value: integer(4)}}}},
+		{Name: "ptr", Value: ir.Value{Kind: ir.Hex, Size: 8, X: ir.Const(-1)}},
+		{Name: "c", Value: ir.Value{Kind: ir.Char, Size: 1, X: ir.Const('a')}},
 		{Name: "label", Value: ir.Value{Kind: ir.Label, Text: "abc"}},
 	}
-	second := []ir.Arg{{Name: "other", Value: integer}, {Name: "n", Value: text}}
+	second := []ir.Arg{{Name: "other", Value: integer(1)}, {Name: "n", Value: text}}
 	return []ir.Probe{{Sites: []ir.Site{{Args: first}}}, {Sites: []ir.Site{{Args: second}}}}
 }
 
-func show(c *ir.Cond) string {
-	operand := func(o ir.Operand) string {
-		switch {
-		case o.Mask != nil:
-			return fmt.Sprint(o.Path, "&", *o.Mask)
-		case o.Path != nil:
-			return fmt.Sprint(o.Path)
-		case o.Text != "":
-			return o.Text
-		case o.Float != 0:
-			return fmt.Sprint(o.Float, "f")
-		case o.Negative:
-			return fmt.Sprint(int64(o.Int))
-		}
-		return fmt.Sprint(o.Int)
-	}
-	switch {
-	case c == nil:
-		return "never"
-	case c.Test == ir.Not:
-		return "!" + show(c.A)
-	case c.A != nil:
-		return "(" + show(c.A) + string(c.Test) + show(c.B) + ")"
-	}
-	return operand(c.Left) + string(c.Test) + operand(c.Right)
-}
-
-func bindText(t *testing.T, text string) ([][]*ir.Cond, error) {
+func bindText(t *testing.T, text string) ([][]*ir.Expr, error) {
 	t.Helper()
 	f, err := probespec.ParseFilter(text)
 	if err != nil {
@@ -67,31 +47,34 @@ func bindText(t *testing.T, text string) ([][]*ir.Cond, error) {
 }
 
 func TestBind(t *testing.T) {
-	for text, want := range map[string]string{
-		"n > -1":                         "[0]>-1 never",
-		`n == "x"`:                       "never [1]==x",
-		"5 < n":                          "[0]>5 never",
-		"n & 4":                          "[0]&4!=0 never",
-		"n <= s.a[1]":                    "[0]<=[4 1 1] never",
-		"$latency > 10ms || other == 1":  "[2]>10000000 [0]==1",
-		"n == 1 && other == 1":           "never never",
-		"!(other == 1)":                  "!never ![0]==1",
-		`req->path ~ "/a*"`:              "[1]~/a never",
-		`path ~ "/a"`:                    "[1]==/a never",
-		"Color::Red == color":            "[3]==-1 never",
-		`color & Blue != "Red"`:          "[3]&2!=-1 never",
-		"s.ratio >= 2":                   "[4 0]>=2f never",
-		"opt == None":                    "[5]==0 never",
-		"opt != Some":                    "[5]==0 never",
-		"opt.Some > 3":                   "(([5]>=0&&[5]!=0)&&[5 1]>3) never",
-		"ptr != NULL && c == 'a'":        "([6]!=0&&[7]==97) never",
-		`label ~ "a*" || label != "abc"`: "!never never",
+	plan, err := hit.NewPlan(testProbes(), hit.Options{MaxString: 6})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Each filter is listed under whether it holds at the first site, and at the second.
+	for want, filters := range map[[2]bool][]string{
+		{true, false}: {
+			"n > -1", "5 < n", "n & 4", "n <= s.a[1]", `req->path ~ "/a*"`, `path ~ "/ab"`, "Color::Red == color", `color & Blue != "Red"`,
+			"s.ratio >= 2", "opt == Some", "opt != None", "opt.Some > 3", "ptr != NULL && c == 'a'", "ptr > color", "!(other == 1)",
+			`label ~ "a*" || label != "abc"`,
+		},
+		{false, true}: {`n == "/ab"`, "!(n & 4)"},
+		{true, true}:  {"$latency > 10ms || other == 1"},
+		{false, false}: {
+			"n == 6 && other == 1", "n & 1", "n <= s.a[0]", `path ~ "/a"`, "opt == None", "opt != Some", "opt.Some > 4", "s.ratio < -3", "ptr == -1",
+		},
 	} {
-		conds, err := bindText(t, text)
-		if err != nil {
-			t.Errorf("%s: %v", text, err)
-		} else if got := show(conds[0][0]) + " " + show(conds[1][0]); got != want {
-			t.Errorf("%s: got %s, want %s", text, got, want)
+		for _, text := range filters {
+			tests, err := bindText(t, text)
+			if err != nil {
+				t.Fatalf("%s: %v", text, err)
+			}
+			for i := range want {
+				read := eval.Read(&plan.Sites[i].Layout, &eval.Thread{Memory: strings.NewReader(memory)}, nil)
+				if got, _ := read.Test(tests[i][0]); got != want[i] {
+					t.Errorf("%s is %v at site %d", text, got, i)
+				}
+			}
 		}
 	}
 }

@@ -122,14 +122,16 @@ func (s *scope) element(t target, index *probespec.Index) (target, *fault) {
 		return t, nil
 	case t.value.Kind != ir.List:
 		return t, s.faultf(index.Span, "%s is %s, not an array", index.X, describe(t.value))
-	case index.N < 0 || index.N >= int64(len(t.value.Fields)):
-		return t, s.faultf(index.Span, "the probe reads %d elements of %s, so none has the index %d", len(t.value.Fields), index.X, index.N)
+	case index.N < 0 || index.N >= int64(t.value.Parts()):
+		return t, s.faultf(index.Span, "the probe reads %d elements of %s, so none has the index %d", t.value.Parts(), index.X, index.N)
 	}
 	return t.field(int(index.N)), nil
 }
 
+func (t target) kept() ir.Kept { return ir.Kept{Path: t.path, Unit: t.value.Unit} }
+
 func (t target) field(i int) target {
-	return target{path: append(slices.Clone(t.path), i), value: &t.value.Fields[i].Value}
+	return target{path: append(slices.Clone(t.path), i), value: t.value.Part(i)}
 }
 
 // dynamicType returns the string that a Go interface shows as, which lies in

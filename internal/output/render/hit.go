@@ -68,7 +68,7 @@ func (p *Printer) jsonHit(stack *ir.Stack) {
 	p.raw(`Z","ns":`)
 	p.uint(p.hit.Time)
 	p.origin()
-	p.members(layout.Args)
+	p.members(p.hit.Args())
 	p.raw("}")
 	if layout.Counters != 0 {
 		p.raw(`,"counters":{`)
@@ -103,9 +103,9 @@ func (p *Printer) textHit(stack *ir.Stack) {
 	layout := p.hit.Layout
 	p.clock()
 	p.origin()
-	if len(layout.Args) > 0 {
+	if args := p.hit.Args(); args.More() {
 		p.raw(" ")
-		p.members(layout.Args)
+		p.members(args)
 	}
 	if layout.Counters != 0 {
 		p.raw(" ")

@@ -48,15 +48,15 @@ func (s *Summary) row(key rowKey) *row {
 
 // Add takes in one key of the kernel's map, with its value.
 func (s *Summary) Add(h *hit.Hit, sums hit.Record) {
-	var cells []hit.Cell
-	for _, name := range s.by {
-		if i := slices.IndexFunc(h.Layout.Args, func(c hit.Cell) bool { return c.Name == name }); i >= 0 {
-			cells = append(cells, h.Layout.Args[i])
-		}
-	}
 	s.reset(h)
 	s.out = s.out[:0]
-	s.members(cells)
+	shown := 0
+	for _, name := range s.by {
+		if v := h.Value(name); v.Cell() != nil {
+			s.member(shown, v)
+			shown++
+		}
+	}
 	keyLength := len(s.out)
 	if s.json {
 		s.marks()

@@ -9,15 +9,6 @@ import (
 	"github.com/goprobe/goprobe/internal/ir"
 )
 
-// Causes of an unreadable value, beside those that the compiler gives.
-const (
-	causeFault   = "fault"
-	causeNoEntry = "entry not seen"
-	causeNoCase  = "unknown variant"
-	causeCounter = "counter not read"
-	causeDelta   = "counter not read on one thread"
-)
-
 // encoder appends the values of one hit. Its buffers are reused, so a hit
 // allocates nothing.
 type encoder struct {
@@ -27,6 +18,8 @@ type encoder struct {
 	out      []byte
 	// path names the value being written, as in "req.headers[2]".
 	path []byte
+	// decoded holds text that is not in the record as it is shown.
+	decoded []byte
 	// These gather the members of the JSON keys of the same names.
 	errors, truncated, scaled []byte
 }
@@ -76,83 +69,52 @@ func (e *encoder) key(i int, name string) {
 }
 
 // members writes named values, without the braces.
-func (e *encoder) members(cells []hit.Cell) {
-	parent := len(e.path)
-	for i := range cells {
-		c := &cells[i]
-		e.key(i, c.Name)
-		// An integer that was read is the common case, and needs no path.
-		if (c.Kind == ir.Signed || c.Kind == ir.Hex || c.Kind == ir.Unsigned) && e.hit.Record[c.Status] == hit.Read {
-			e.scalar(c, e.hit.Record.Uint64(c.Slot))
-			continue
-		}
-		if parent > 0 {
-			e.path = append(e.path, '.')
-		}
-		e.path = append(e.path, c.Name...)
-		e.value(c)
-		e.path = e.path[:parent]
+func (e *encoder) members(parts hit.Parts) {
+	for i := 0; parts.More(); i++ {
+		e.member(i, parts.Next())
 	}
 }
 
-func (e *encoder) value(c *hit.Cell) {
-	if cause := e.cause(c); cause != "" {
+func (e *encoder) member(i int, v hit.Value) {
+	e.key(i, v.Name())
+	// An integer that was read is the common case, and needs no path.
+	if v.IsInteger() {
+		e.scalar(v)
+		return
+	}
+	parent := len(e.path)
+	if parent > 0 {
+		e.path = append(e.path, '.')
+	}
+	e.path = append(e.path, v.Name()...)
+	e.value(v)
+	e.path = e.path[:parent]
+}
+
+func (e *encoder) value(v hit.Value) {
+	if cause := v.Cause(); cause != "" {
 		e.unreadable(cause)
 		return
 	}
-	r := e.hit.Record
-	switch c.Kind {
-	case ir.CString, ir.String, ir.Comm:
-		e.text(r.Span(c.Slot))
-		e.cutIf(r[c.Status] == hit.Truncated)
+	switch v.Kind() {
+	case ir.CString, ir.String, ir.Comm, ir.Char:
+		e.text(v.Bytes(&e.decoded))
 	case ir.Struct:
 		e.raw("{")
-		e.members(c.Fields)
+		e.members(v.Parts())
 		e.raw("}")
-		e.cutIf(c.Cut)
 	case ir.List:
-		e.list(c)
-	case ir.Choice:
-		e.choice(c)
+		e.list(v.Parts())
 	case ir.Label:
-		e.word(c.Text)
+		e.word(v.Cell().Text)
 	case ir.Null:
 		e.raw("null")
 	case ir.Delta:
-		e.delta(c)
+		e.count(v.Delta(slices.Index(e.counters, v.Cell().Text)))
 	default:
-		e.scalar(c, r.Uint64(c.Slot))
+		e.scalar(v)
 	}
-}
-
-// cause says why a value has nothing to show. A struct or array of which no
-// part could be read, as behind a bad pointer, is unreadable as a whole.
-func (e *encoder) cause(c *hit.Cell) string {
-	r := e.hit.Record
-	switch {
-	case c.Kind == ir.Unavailable:
-		return c.Text
-	case c.Status == 0:
-		cause := ""
-		for i := range c.Fields {
-			part := e.cause(&c.Fields[i])
-			if part == "" {
-				return ""
-			}
-			if i == 0 || c.Fields[i].Kind != ir.Unavailable {
-				cause = part
-			}
-		}
-		return cause
-	case r[c.Status] != hit.Unread:
-		return ""
-	case c.NeedsEntry && r.Uint64(hit.EntryTimeAt) == 0:
-		return causeNoEntry
-	case c.Kind == ir.Delta:
-		return causeDelta
-	default:
-		return causeFault
-	}
+	e.cutIf(v.Cut())
 }
 
 func (e *encoder) unreadable(cause string) {
@@ -189,86 +151,49 @@ func (e *encoder) text(s []byte) {
 	}
 }
 
-func (e *encoder) list(c *hit.Cell) {
-	shown, cut := c.Fields, c.Cut
-	if c.Slot != 0 {
-		length := e.hit.Record.Uint64(c.Slot)
-		shown, cut = shown[:min(length, uint64(len(shown)))], length > uint64(len(shown))
-	}
+func (e *encoder) list(parts hit.Parts) {
 	parent := len(e.path)
 	e.raw("[")
-	for i := range shown {
+	for i := 0; parts.More(); i++ {
 		if i > 0 {
 			e.raw(",")
 		}
 		e.path = append(strconv.AppendInt(append(e.path, '['), int64(i), 10), ']')
-		e.value(&shown[i])
+		e.value(parts.Next())
 		e.path = e.path[:parent]
 	}
 	e.raw("]")
-	e.cutIf(cut)
 }
 
-func (e *encoder) choice(c *hit.Cell) {
-	selector := e.hit.Record.Uint64(c.Slot)
-	for i := range c.Fields {
-		if option := &c.Fields[i]; len(option.Match) == 0 || slices.Contains(option.Match, selector) {
-			e.value(option)
-			return
-		}
+func (e *encoder) scalar(v hit.Value) {
+	if name := v.Enum(); name != "" {
+		e.word(name)
+		return
 	}
-	e.unreadable(causeNoCase)
-}
-
-func (e *encoder) scalar(c *hit.Cell, n uint64) {
-	for i := range c.Enum {
-		if uint64(c.Enum[i].Value) == n {
-			e.word(c.Enum[i].Name)
-			return
-		}
-	}
-	switch c.Kind {
+	switch v.Kind() {
 	case ir.Signed:
-		e.out = strconv.AppendInt(e.out, int64(n), 10)
+		e.out = strconv.AppendInt(e.out, v.Int(), 10)
 	case ir.Hex:
-		e.hex(n)
+		e.hex(v.Uint())
 	case ir.Bool:
-		e.out = strconv.AppendBool(e.out, n != 0)
-	case ir.Char:
-		e.char(c, n)
+		e.out = strconv.AppendBool(e.out, v.Uint() != 0)
 	case ir.Float:
-		e.float(c, n)
+		e.float(v.Float(), v.Cell().Size)
 	default:
-		e.uint(n)
+		e.uint(v.Uint())
 	}
 }
 
-func (e *encoder) char(c *hit.Cell, n uint64) {
-	// The path's spare room serves as a buffer that does not escape.
-	parent := len(e.path)
-	if c.Size == 1 {
-		e.path = append(e.path, byte(n))
-	} else {
-		e.path = append(e.path, string(rune(n))...)
-	}
-	e.text(e.path[parent:])
-	e.path = e.path[:parent]
-}
-
-func (e *encoder) float(c *hit.Cell, bits uint64) {
-	f := math.Float64frombits(bits)
-	if c.Size == 4 {
-		f = float64(math.Float32frombits(uint32(bits)))
-	}
+func (e *encoder) float(f float64, size int) {
 	quote := ""
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		quote = `"`
 	}
 	format := byte('g')
-	if size := math.Abs(f); size >= 1e-6 && size < 1e21 {
+	if magnitude := math.Abs(f); magnitude >= 1e-6 && magnitude < 1e21 {
 		format = 'f'
 	}
 	e.pick(quote, "")
-	e.out = strconv.AppendFloat(e.out, f, format, -1, c.Size*8)
+	e.out = strconv.AppendFloat(e.out, f, format, -1, size*8)
 	e.pick(quote, "")
 }

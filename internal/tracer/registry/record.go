@@ -12,8 +12,8 @@ import (
 )
 
 // formatVersion is that of records and of the journal. A change that an older
-// goprobe would misread takes a new one.
-const formatVersion = 1
+// goprobe would misread takes a new one. Version 1 is version 2 without loops.
+const formatVersion = 2
 
 var errOtherVersion = errors.New("written by another version of goprobe")
 
@@ -75,7 +75,7 @@ func (r *registry) read(name string, into any) error {
 	if err := json.Unmarshal(data, &header); err != nil {
 		return err
 	}
-	if header.Version != formatVersion {
+	if header.Version < 1 || header.Version > formatVersion {
 		return errOtherVersion
 	}
 	return json.Unmarshal(data, into)

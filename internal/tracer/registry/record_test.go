@@ -53,7 +53,7 @@ func TestUnusableRecords(t *testing.T) {
 		r.dir.Symlink("good", "link"),
 		r.dir.WriteFile("cut", good[:len(good)/2], 0o600),
 		r.dir.WriteFile("hollow", []byte(`{"version": 1, "definitions": ["p:g/e /app:0x1"]}`), 0o600),
-		r.dir.WriteFile("newer", []byte(strings.Replace(string(good), `"version": 1`, `"version": 2`, 1)), 0o600))
+		r.dir.WriteFile("newer", []byte(strings.Replace(string(good), `"version": 1`, `"version": 3`, 1)), 0o600))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,7 +19,8 @@ import (
 )
 
 // manifestVersion covers the manifest, bpfgen.Control and the record header.
-const manifestVersion = 1
+// Version 1 is version 2 without blocks and tables, so it opens as it is.
+const manifestVersion = 2
 
 // manifest is how other processes find and decode a shared stream.
 type manifest struct {

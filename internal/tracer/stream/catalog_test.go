@@ -25,7 +25,7 @@ func TestManifestVersion1(t *testing.T) {
 	if again, _ := json.Marshal(m); !bytes.Equal(again, stored) {
 		t.Errorf("read back as\n%s\nwant\n%s", again, stored)
 	}
-	for _, bad := range []string{`{"version":2,"probes":7}`, `{"version":1}`, string(stored[:100])} {
+	for _, bad := range []string{`{"version":3,"probes":7}`, `{"version":1}`, string(stored[:100])} {
 		if _, err := parseManifest([]byte(bad)); !errors.Is(err, errManifest) {
 			t.Errorf("%s: got %v, want a refusal", bad, err)
 		}

@@ -33,7 +33,7 @@ type Source struct {
 type Options struct {
 	Sources []Source
 	// Filters is nil, or has a condition for each site of each source.
-	Filters [][]*ir.Cond
+	Filters [][]*ir.Expr
 	// Where is the filter as it was written.
 	Where     *probespec.Filter `json:"-"`
 	MaxString int

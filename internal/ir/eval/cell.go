@@ -1,0 +1,186 @@
+package eval
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/goprobe/goprobe/internal/hit"
+	"github.com/goprobe/goprobe/internal/ir"
+)
+
+// pageSize is the smallest page of any supported machine.
+const pageSize = 4096
+
+func (r *Reader) put(at int, n uint64) { binary.NativeEndian.PutUint64(r.record[at:], n) }
+
+func (r *Reader) arg(c *hit.Cell) {
+	if c.Arena.Start != 0 {
+		defer func(cursor, limit int) { r.cursor, r.limit = cursor, limit }(r.cursor, r.limit)
+		r.cursor, r.limit = c.Arena.Start, c.Arena.Limit
+	}
+	r.cell(c, 0, nil)
+}
+
+// cell reads a value whose block is at base.
+func (r *Reader) cell(c *hit.Cell, base int, vars []uint64) {
+	parts := c.Fields
+	if c.Status != 0 {
+		status := r.content(c, base, vars)
+		r.record[base+c.Status] = status
+		switch n := r.record.Uint64(base + c.Slot); {
+		case status != hit.Read || c.Kind == ir.Choice && c.Case(n) < 0:
+			return
+		case c.Kind == ir.Choice:
+			parts = parts[c.Case(n):][:1]
+		default:
+			parts = parts[:min(n, uint64(len(parts)))]
+		}
+	}
+	for i := range parts {
+		r.cell(&parts[i], base, vars)
+	}
+}
+
+// content fills a cell's slot, and returns its status.
+func (r *Reader) content(c *hit.Cell, base int, vars []uint64) byte {
+	v := c.Value
+	if v.Elem != nil {
+		return r.list(c, base, vars)
+	}
+	exprs := v.Exprs() // the length, if there is one, and then X
+	if v.Kind == ir.List {
+		exprs = exprs[:1]
+	}
+	n, failed := r.numbers(exprs, vars)
+	switch {
+	case failed != nil:
+		return failed.status
+	case v.Kind == ir.Latency || v.Kind == ir.Delta:
+		return hit.Unread
+	case v.IsString():
+		return r.text(c, base, n)
+	case v.Kind == ir.Ref:
+		slices.Reverse(n)
+		return r.ref(c, base, append(n, 0))
+	case v.Kind != ir.List:
+		n[0] = uint64(ir.Bits(ir.Const(int64(n[0])), 0, 8*v.Size, v.Kind == ir.Signed).N)
+	}
+	r.put(base+c.Slot, n[0])
+	return hit.Read
+}
+
+// text appends a string, given its Exprs.
+func (r *Reader) text(c *hit.Cell, base int, n []uint64) byte {
+	room := c.Room
+	if base != 0 {
+		room = min(room, max(r.limit-r.cursor, 0))
+	}
+	var text []byte
+	cut, ok := false, true
+	switch c.Kind {
+	case ir.Comm:
+		text = []byte(r.thread.Comm)
+	case ir.String:
+		text, cut = make([]byte, min(n[0], uint64(room))), n[0] > uint64(room)
+		ok = r.read(text, n[1])
+	case ir.CString:
+		// As in the kernel, a byte more is read than the NUL leaves room for.
+		most := room + hit.StringSlack
+		if c.Value.Bound == room {
+			most--
+		}
+		text, ok = r.terminated(n[0], most)
+		cut = len(text) > room && c.Value.Bound != room
+	}
+	if !ok {
+		return hit.Unread
+	}
+	text = text[:min(len(text), room)]
+	r.put(base+c.Slot, uint64(r.cursor)|uint64(len(text))<<32)
+	r.cursor += copy(r.record[r.cursor:], text)
+	if cut {
+		return hit.Truncated
+	}
+	return hit.Read
+}
+
+// terminated reads up to a NUL or most bytes, and no page beyond those.
+func (r *Reader) terminated(addr uint64, most int) ([]byte, bool) {
+	var text []byte
+	for len(text) < most {
+		at := addr + uint64(len(text))
+		page := make([]byte, min(most-len(text), int(pageSize-at%pageSize)))
+		if !r.read(page, at) {
+			return nil, false
+		}
+		before, _, ended := bytes.Cut(page, []byte{0})
+		if text = append(text, before...); ended {
+			break
+		}
+	}
+	return text, true
+}
+
+// block appends and reads an element or an object. It returns 0 if it has no room.
+func (r *Reader) block(b *hit.Block, vars []uint64) int {
+	base := r.cursor
+	if base+b.Size > r.limit {
+		return 0
+	}
+	r.cursor += b.Size
+	r.cell(&b.Cell, base, vars)
+	return base
+}
+
+func (r *Reader) list(c *hit.Cell, base int, outer []uint64) byte {
+	loop, link, count := c.Value.Iterator(), base+c.Slot, 0
+	var broken *failure
+	ended, failed := r.turns(loop, outer, func(vars []uint64) bool {
+		if count == c.Value.Bound {
+			return false
+		}
+		var items []uint64
+		if items, broken = r.numbers(loop.Items, vars); broken != nil {
+			return false
+		}
+		block := r.block(c.Elem, items)
+		if block != 0 {
+			binary.NativeEndian.PutUint32(r.record[link:], uint32(block))
+			link, count = block, count+1
+		}
+		return block != 0
+	})
+	switch {
+	case ended:
+		return hit.Read
+	case count == 0 && failed != nil:
+		return failed.status
+	case count == 0 && broken != nil:
+		return broken.status
+	default:
+		return hit.Truncated
+	}
+}
+
+// ref reads the object at vars[0].
+func (r *Reader) ref(c *hit.Cell, base int, vars []uint64) byte {
+	target, level := object{vars[0], c.Type}, r.level
+	r.put(base+c.Slot, target.addr)
+	switch {
+	case target.addr == 0 || !c.Value.Free && level >= c.Value.Bound || slices.Contains(r.trail, target):
+		return hit.Read
+	case len(r.trail) == ir.MaxNesting:
+		return hit.Truncated
+	case !c.Value.Free:
+		r.level++
+	}
+	r.trail = append(r.trail, target)
+	block := r.block(r.layout.Tables.Types[c.Type], vars)
+	r.trail, r.level = r.trail[:len(r.trail)-1], level
+	if block == 0 {
+		return hit.Truncated
+	}
+	r.put(base+c.Slot, uint64(block))
+	return hit.Followed
+}
