@@ -125,13 +125,13 @@ func (e *evaluator) stepArithmetic(op byte, b *dwarfbuf.Buf) bool {
 	case opNot:
 		e.pushTyped(apply(ir.OpXor, y.x, ir.Const(-1)), y.baseType)
 	case opAbs:
-		n := e.signed(y)
+		n := e.signed(e.checked(op, y, y))
 		sign := apply(ir.OpSar, n, ir.Const(63))
 		e.pushTyped(apply(ir.OpSub, apply(ir.OpXor, n, sign), sign), y.baseType)
 	case opEq, opNe, opLt, opGe, opGt, opLe:
-		e.push(e.compare(op, e.pop(), y))
+		e.push(e.compare(op, e.checked(op, e.pop(), y), y))
 	default:
-		x := e.pop()
+		x := e.checked(op, e.pop(), y)
 		e.pushTyped(e.binary(op, x, y), x.baseType)
 	}
 	return true
@@ -209,7 +209,11 @@ func (e *evaluator) stepTyped(op byte, b *dwarfbuf.Buf) bool {
 		data := dwarfbuf.At(b.Bytes(b.Uint(1)), 0)
 		e.pushTyped(ir.Const(int64(data.Uint(int(min(data.Len(), 8))))), t)
 	case opRegvalType:
-		e.pushTyped(e.register(b.ULEB()), e.baseType(b))
+		x, t := e.register(b.ULEB()), e.baseType(b)
+		if t.size > e.unit.addrSize { // gcc names one register of a pair, and not the other
+			e.failWith(errOptimizedOut)
+		}
+		e.pushTyped(x, t)
 	case opDerefType:
 		e.pushTyped(e.load(int(b.Byte())), e.baseType(b))
 	case opReinterpret:

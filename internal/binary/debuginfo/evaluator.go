@@ -244,10 +244,16 @@ func (e *evaluator) register(number uint64) *ir.Expr {
 // baseRegister is register for the base of an address.
 func (e *evaluator) baseRegister(number uint64) *ir.Expr {
 	x, a := e.register(number), e.unit.obj.d.arch
-	if !e.single || e.fault != nil || x.Reg != a.SP && x.Reg != a.FP {
+	switch {
+	case !e.single || e.fault != nil:
+		return x
+	case x.Reg == a.SP || x.Reg == a.FP:
+		return e.or(e.scope.bodyRegister(x.Reg))
+	case e.scope.heldArguments(number):
+		return e.or(e.scope.cfa())
+	default:
 		return x
 	}
-	return e.or(e.scope.bodyRegister(x.Reg))
 }
 
 func (e *evaluator) load(size int) *ir.Expr {

@@ -24,9 +24,11 @@ var expressions = []struct {
 	{"memory", []byte{bregSI, 8}, "memory 11"},
 	{"frame base at entry", []byte{opFbreg, 0}, "memory 1008"},
 	{"entry value at entry", []byte{opGNUEntryValue, 1, opReg0 + 4, opStackValue}, "value 3"},
-	{"signed division", []byte{bregDI, 0, bregSI, 0, opDiv, opStackValue}, "value -6"},
-	{"absolute value", []byte{bregDI, 0, opAbs, opStackValue}, "value 20"},
-	{"shifts", []byte{bregDI, 0, opLit0 + 2, opShra, opStackValue}, "value -5"},
+	{"signed division", afterExtension(bregSI, 0, opDiv, opStackValue), "value -6"},
+	{"division of a number of unknown size", []byte{bregDI, 0, bregSI, 0, opDiv, opStackValue}, errNoWidth.Error()},
+	{"absolute value", afterExtension(opAbs, opStackValue), "value 20"},
+	{"shifts", afterExtension(opLit0+2, opShra, opStackValue), "value -5"},
+	{"shift of a number of unknown size", []byte{bregDI, 0, opLit0 + 2, opShra, opStackValue}, errNoWidth.Error()},
 	{"comparison", []byte{bregDI, 0, bregSI, 0, opLe, opStackValue}, "value 1"},
 	{"rotation", []byte{opLit0 + 1, opLit0 + 2, opLit0 + 7, opRot, opMinus, opMinus, opStackValue}, "value 8"},
 	{"maximum", []byte{bregDI, 0, bregSI, 0, opOver, opOver, opGt, opBra, 1, 0, opSwap, opDrop, opStackValue}, "value 3"},
@@ -39,6 +41,11 @@ var expressions = []struct {
 	{"cut short", []byte{opAddr, 1}, errBadExpr.Error()},
 	{"endless loop", []byte{opSkip, 0xfd, 0xff}, errTooComplex.Error()},
 	{"doubling", []byte("\x75\x00" + strings.Repeat("\x12\x1e", 60)), errTooComplex.Error()},
+}
+
+// afterExtension puts code after that for an int in di.
+func afterExtension(code ...byte) []byte {
+	return append([]byte{bregDI, 0, opConst1u, 32, opShl, opConst1u, 32, opShra}, code...)
 }
 
 func TestExpressions(t *testing.T) {
