@@ -98,6 +98,7 @@ func (g guest) build(dir string, packages []string) error {
 // runScript runs the tests one at a time, since some change the whole machine.
 func runScript(checkout, tmp string, packages []string, o options) []byte {
 	script := fmt.Appendf(nil, "export TMPDIR=%[1]s\necho %[1]s >%s\nstatus=0\n", quote(tmp), mirrorFile)
+	script = fmt.Appendf(script, "export GOPROBE_TEST_COMPILERS=%s\n", quote(os.Getenv("GOPROBE_TEST_COMPILERS")))
 	for i, pkg := range packages {
 		script = fmt.Appendf(script, "echo -n %s' '; cd %s && /tests/%d.test -test.parallel=1 -test.run=%s -test.v=%t || status=1\n",
 			quote(pkg), quote(filepath.Join(checkout, pkg)), i, quote(o.run), o.verbose)

@@ -27,6 +27,8 @@ const (
 	toolPort = "/dev/tools"
 	// mirrorFile names the folder that holds the tests' files, on both sides.
 	mirrorFile = "/tests/mirror"
+	// toolchainVar picks a release of clang, go or rustc, by its name for scripts/toolchain.sh.
+	toolchainVar = "GOPROBE_TOOLCHAIN"
 )
 
 type request struct {
@@ -84,7 +86,7 @@ func newRequest(tool string, args []string) (request, error) {
 	if req.Dir, err = os.Getwd(); err != nil {
 		return req, err
 	}
-	for _, name := range []string{"CGO_ENABLED", "CGO_CFLAGS", "CGO_LDFLAGS", "GOARCH", "GOEXPERIMENT"} {
+	for _, name := range []string{"CGO_ENABLED", "CGO_CFLAGS", "CGO_LDFLAGS", "GOARCH", "GOEXPERIMENT", toolchainVar} {
 		if value, ok := os.LookupEnv(name); ok {
 			req.Env = append(req.Env, name+"="+value)
 		}
@@ -147,7 +149,10 @@ func (h toolHost) answer(req request) (reply, error) {
 		return reply{}, err
 	}
 	var stdout, stderr bytes.Buffer
-	cmd := h.command(req)
+	cmd, err := h.command(req)
+	if err != nil {
+		return reply{}, err
+	}
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = req.Dir, bytes.NewReader(req.Stdin), &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return reply{}, err
@@ -158,7 +163,7 @@ func (h toolHost) answer(req request) (reply, error) {
 }
 
 // command picks the tool that builds for the guest's architecture.
-func (h toolHost) command(req request) *exec.Cmd {
+func (h toolHost) command(req request) (*exec.Cmd, error) {
 	triple := map[string]string{"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}[h.arch]
 	tool, args := req.Tool, req.Args
 	switch {
@@ -169,7 +174,16 @@ func (h toolHost) command(req request) *exec.Cmd {
 	case tool == "rustc":
 		args = append([]string{"--target", strings.Replace(triple, "-", "-unknown-", 1), "-Clinker=" + triple + "-gcc"}, args...)
 	}
+	for _, setting := range req.Env {
+		if name, ok := strings.CutPrefix(setting, toolchainVar+"="); ok && tool == req.Tool {
+			path, err := exec.Command("scripts/toolchain.sh", name).Output()
+			if err != nil {
+				return nil, fmt.Errorf("scripts/toolchain.sh %s: %w", name, err)
+			}
+			tool = strings.TrimSpace(string(path))
+		}
+	}
 	cmd := exec.Command(tool, args...)
 	cmd.Env = slices.Concat(os.Environ(), []string{"GOARCH=" + h.arch, "CC=" + triple + "-gcc", "PWD=" + req.Dir}, req.Env)
-	return cmd
+	return cmd, nil
 }

@@ -33,3 +33,14 @@ func Toolchain(t T, name string) string {
 	t.Helper()
 	return strings.TrimSpace(Run(t, "/", filepath.Join(Root(t), "scripts", "toolchain.sh"), name))
 }
+
+// Compiler returns the arguments that make env(1) run a toolchain, here or from
+// a guest, whose tools ask the host for it.
+func Compiler(t T, name string) []string {
+	t.Helper()
+	if InVM() {
+		tool, _, _ := strings.Cut(name, "-")
+		return []string{"GOPROBE_TOOLCHAIN=" + name, strings.TrimRight(tool, ".0123456789")}
+	}
+	return []string{Toolchain(t, name)}
+}
