@@ -28,11 +28,11 @@ func ExampleTrace() {
 	}()
 	for hit, err := range s.Hits() {
 		must(err)
-		fmt.Println(hit.Event())
+		fmt.Println(hit.Event(), hit.Value("counter").Int())
 	}
 	fmt.Println(s.Lost(), "lost")
 	// Output:
-	// probe_app:main
+	// probe_app:main 41
 	// 0 lost
 }
 

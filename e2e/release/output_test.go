@@ -67,6 +67,9 @@ func compareCase(t *testing.T, released, current, dir, line string) {
 	case verb == "trace" || verb == "stat":
 		forms = []string{" --json -- ./app"}
 	}
+	if verb == "trace" {
+		args += " --buffer 1M" // the default takes a while to clear
+	}
 	for _, form := range forms {
 		command := verb + " ./app " + args + form
 		was, is := run(t, released, dir, command), run(t, current, dir, command)

@@ -95,7 +95,7 @@ func (b both) stream(target string, others ...string) {
 	// The hits wait in the backlog, which a reader empties however soon it stops.
 	read := func(goprobe, command string) string {
 		testenv.Run(b.t, b.dir, "./app")
-		return succeed(b.t, goprobe, b.dir, command+" --json -d 1ms")
+		return succeed(b.t, goprobe, b.dir, command+" --json -d 1ms --buffer 64K")
 	}
 	was := read(b.released, "trace --join "+name)
 	if was == "" {
