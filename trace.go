@@ -174,9 +174,9 @@ type loop struct {
 func (l loop) Take(h *hit.Hit, _ *ir.Stack) error {
 	l.lost.Add(h.LostBefore)
 	// The record is copied, so that a hit kept by mistake never points into a ring that is gone.
-	record := append(l.hit.raw.Record[:0], h.Record...)
+	buffer := l.hit.raw.Record[:0]
 	l.hit.raw = *h
-	l.hit.raw.Record = record
+	l.hit.raw.Record = append(buffer, h.Record...) //nolint:gocritic // buffer is the same slice, from the last turn.
 	if !l.yield(&l.hit, nil) {
 		return errBreak
 	}

@@ -71,6 +71,8 @@ func (r *registry) plan(events []Event, replace bool) (*journal, []Event, error)
 			continue
 		case replace:
 			j.Replaced = append(j.Replaced, *old)
+		case !old.Foreign && sameEvent(old, &e):
+			continue
 		default:
 			return nil, nil, nameTaken(old, &e)
 		}
@@ -86,6 +88,16 @@ func sameProbe(a, b *ir.Probe) bool {
 	aSites, aErr := json.Marshal(a.Sites)
 	bSites, bErr := json.Marshal(b.Sites)
 	return aErr == nil && bErr == nil && bytes.Equal(aSites, bSites) && a.Binary.Identity == b.Binary.Identity
+}
+
+// sameEvent reports whether two events come of one spec and file, and are one to
+// the kernel. Their probes differ if an earlier release compiled one of them.
+func sameEvent(a, b *Event) bool {
+	return a.Probe.Spec == b.Probe.Spec && a.Probe.Binary.Identity == b.Probe.Binary.Identity &&
+		slices.EqualFunc(a.Definitions, b.Definitions, func(c, d tracefs.Definition) bool {
+			c.Path = d.Path
+			return c.String() == d.String()
+		})
 }
 
 func nameTaken(old, e *Event) error {
