@@ -3,16 +3,16 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 
+	"github.com/goprobe/goprobe/internal/compile"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/text"
 	"github.com/goprobe/goprobe/internal/tracer"
 )
 
 // printBPF prints the programs that trace would load for the probes.
-func printBPF(w io.Writer, file *os.File, probes []ir.Probe) error {
-	programs, err := tracer.Programs(file, probes)
+func printBPF(w io.Writer, binary *compile.Binary, probes []ir.Probe) error {
+	programs, err := tracer.Programs(binary, probes)
 	if err != nil {
 		return asUsage(err)
 	}

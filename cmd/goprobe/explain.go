@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,8 +14,10 @@ import (
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/backend/definition"
+	"github.com/goprobe/goprobe/internal/compile"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/text"
+	"github.com/goprobe/goprobe/probespec"
 )
 
 func init() { verbs = append(verbs, newExplainCommand) }
@@ -36,12 +39,15 @@ what goprobe add would write to uprobe_events. It needs no privilege.`,
 				return err
 			}
 			defer binary.Close()
+			f.options.Process.PID = f.pid
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			for i := range probes {
-				explainer{out, binary.ELF()}.probe(&probes[i])
+				x := explainer{out, binary.ELF()}
+				x.probe(&probes[i])
+				x.definitions(inTracefs(binary, &probes[i], f.options))
 			}
 			if showBPF {
-				err = printBPF(out, binary.File(), probes)
+				err = printBPF(out, binary, probes)
 			}
 			return errors.Join(err, out.Flush())
 		},
@@ -74,7 +80,32 @@ func (x explainer) probe(p *ir.Probe) {
 		x.linef(1, "site %d of %d: %s", i+1, len(p.Sites), where)
 		x.site(site)
 	}
-	event, err := definition.FromProbe(p)
+}
+
+// inTracefs returns what add would define for a probe. Its returns may be
+// caught another way there, as tracefs cannot follow a tail call.
+func inTracefs(binary *compile.Binary, p *ir.Probe, o compile.Options) (*definition.Event, error) {
+	if !slices.ContainsFunc(p.Sites, func(s ir.Site) bool { return s.Stage != "" }) {
+		return definition.FromProbe(p)
+	}
+	spec, err := probespec.Parse(p.Spec)
+	if err != nil {
+		return nil, err
+	}
+	o.Tracefs = true
+	probes, err := binary.Compile(spec, o)
+	if err != nil {
+		return nil, err
+	}
+	probes[0].Event = p.Event
+	event, err := definition.FromProbe(&probes[0])
+	if err == nil {
+		event.Notes = append(event.Notes, probes[0].Notes...)
+	}
+	return event, err
+}
+
+func (x explainer) definitions(event *definition.Event, err error) {
 	if err != nil {
 		x.linef(1, "uprobe_events: none, so this is for trace and stat only")
 		x.linef(2, "%v", err)
@@ -90,7 +121,11 @@ func (x explainer) probe(p *ir.Probe) {
 }
 
 func (x explainer) site(site *ir.Site) {
-	x.linef(2, "address %#x%s, file offset %#x", site.Addr, x.symbol(site.Addr), site.Offset)
+	where := x.symbol(site.Addr)
+	if site.Elsewhere != nil {
+		where = " in " + site.Elsewhere.Path
+	}
+	x.linef(2, "address %#x%s, file offset %#x", site.Addr, where, site.Offset)
 	if site.Placement != "" {
 		x.linef(2, "placement: %s", site.Placement)
 	}

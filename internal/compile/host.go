@@ -1,8 +1,12 @@
 package compile
 
 import (
+	"os"
+	"slices"
+
 	"github.com/goprobe/goprobe/internal/binary/locate"
 	"github.com/goprobe/goprobe/internal/compile/returns"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 func (b *Binary) newExits() *returns.File {
@@ -22,6 +26,11 @@ func (b *Binary) host(p returns.Process) *returns.Host {
 		b.hosts[p] = returns.NewHost(b.exits(), p, b.openBeside)
 	}
 	return b.hosts[p]
+}
+
+// Beside returns the open file that a site's Elsewhere names.
+func (b *Binary) Beside(file ir.Binary) *os.File {
+	return b.beside[slices.IndexFunc(b.beside, func(other *Binary) bool { return other.info == file })].file
 }
 
 func (b *Binary) openBeside(found *locate.Found) *returns.File {

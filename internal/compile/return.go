@@ -17,9 +17,9 @@ func (c *compilation) addReturns(t *target, heads, parts []*body) error {
 		return c.spec.Errorf(c.spec.Point.Span, "%s is not entered by a call, so it never returns", t.title).
 			Hint("probe the return of a function, or an instruction here without %%return")
 	}
-	request := returns.Request{Means: c.Returns, Tracefs: true}
+	request := returns.Request{Means: c.Returns, Tracefs: c.Tracefs}
 	for _, h := range heads {
-		fn := returns.Func{Entry: h.entry, Go: h.hasGoroutine()}
+		fn := returns.Func{Entry: h.entry, Go: h.name.language == debuginfo.Go}
 		for _, part := range parts {
 			fn.Parts = append(fn.Parts, part.entry)
 		}
@@ -54,12 +54,21 @@ func (c *compilation) addExits(t *target, h *body, choice *returns.Choice, plan 
 	call.Stacks, call.Steps = plan.Stacks, plan.Steps
 	resumed := *call
 	resumed.ReturnFrame = ir.Offset(ir.Reg(c.arch.SP), -plan.Popped)
+	if call.Owner != nil { // its frames are distances, measured at the return address
+		resumed.ReturnFrame = ir.Offset(call.ReturnFrame, c.arch.EntryCFA)
+		for i := range call.Steps {
+			call.Steps[i].Frame = call.ReturnFrame
+		}
+	}
 	if choice.Means == returns.Uretprobe {
 		s := c.newSite(h, fetch.Uretprobe, c.firstProbeable(h), "a uretprobe, which fires in the caller, because "+choice.Why)
 		s.Uretprobe, s.at.Start, s.Call = true, &start, &resumed
 		t.sites = append(t.sites, s)
 	}
-	for _, p := range plan.Points {
+	// Sites that have every value come first, as others are derived from them.
+	for _, p := range slices.SortedStableFunc(slices.Values(plan.Points), func(p, q returns.Point) int {
+		return int(ir.Truth(p.Stage.IsTailCall()).N - ir.Truth(q.Stage.IsTailCall()).N)
+	}) {
 		s := c.newSite(h, fetch.Return, p.Addr, "a return instruction, because "+choice.Why)
 		if p.Stage != "" {
 			// Values are the function's own, wherever they are read.

@@ -7,10 +7,11 @@ import "github.com/goprobe/goprobe/internal/ir"
 type Layout struct {
 	Event string `json:"event"`
 	// Site is the function, with its file and line where known.
-	Site      string  `json:"site"`
-	Arch      ir.Arch `json:"arch"`
-	Uretprobe bool    `json:"uretprobe,omitempty"`
-	Args      []Cell  `json:"args,omitempty"`
+	Site      string   `json:"site"`
+	Arch      ir.Arch  `json:"arch"`
+	Uretprobe bool     `json:"uretprobe,omitempty"`
+	Stage     ir.Stage `json:"stage,omitempty"`
+	Args      []Cell   `json:"args,omitempty"`
 	// Entry is the part that was captured when the call began.
 	Entry *Entry `json:"entry,omitempty"`
 	// Counters is a status word and then each counter's reading.

@@ -60,6 +60,39 @@ type Call struct {
 	*ir.Call
 	Probe int
 	Entry *Entry
+	// Start is the place in Plan.Sites of the call's site at ir.Start, or -1.
+	Start     int
+	Uretprobe Uretprobe
+}
+
+// Uretprobe says where a call gets its uretprobe.
+type Uretprobe int
+
+// The places, in the order in which a call meets them.
+const (
+	NoUretprobe Uretprobe = iota
+	UretprobeBeforeEntry
+	UretprobeAtEntry
+	UretprobeAtTailCall
+)
+
+// Chains reports whether an entry can tell that earlier calls are still to
+// return from its frame, by the uretprobe that they have left there.
+func (u Uretprobe) Chains() bool { return u >= UretprobeAtEntry }
+
+// include notes what one of the call's sites means for its entry.
+func (c *Call) include(site *ir.Site, index int) {
+	switch {
+	case site.Stage == ir.Start:
+		c.Start = index
+	case !site.Uretprobe:
+	case site.Stage != "":
+		c.Uretprobe = UretprobeAtTailCall
+	case site.Place == c.Call.Entry:
+		c.Uretprobe = UretprobeAtEntry
+	default:
+		c.Uretprobe = UretprobeBeforeEntry
+	}
 }
 
 // NewPlan lays out the records of the probes. Its errors are the user's.
@@ -86,11 +119,11 @@ func (p *Plan) addProbe(index int, pr *ir.Probe) error {
 	calls := map[uint64]int{}
 	for i := range pr.Sites {
 		site := Site{Site: &pr.Sites[i], Probe: index}
-		site.Layout = Layout{Event: pr.Name(), Site: label(site.Site), Arch: pr.Binary.Arch, Uretprobe: site.Uretprobe, Tables: p.Tables}
+		site.Layout = Layout{Event: pr.Name(), Site: label(site.Site), Arch: pr.Binary.Arch, Uretprobe: site.Uretprobe, Stage: site.Stage, Tables: p.Tables}
 		if err := p.checkDeltas(site.Args); err != nil {
 			return err
 		}
-		if p.Timed || slices.ContainsFunc(site.Args, argNeedsEntry) {
+		if p.Timed || slices.ContainsFunc(site.Args, argNeedsEntry) || site.Stage != "" || site.Call != nil && site.Call.HasTailCall() {
 			if site.Call == nil {
 				return fmt.Errorf("its calls cannot be timed: give the binary and a spec such as '%s%%return'", site.Func)
 			}
@@ -98,8 +131,9 @@ func (p *Plan) addProbe(index int, pr *ir.Probe) error {
 			if !known {
 				at = len(p.Calls)
 				calls[site.Call.Entry.Offset] = at
-				p.Calls = append(p.Calls, Call{Call: site.Call, Probe: index, Entry: p.layEntry(pr, site.Call.Entry)})
+				p.Calls = append(p.Calls, Call{Call: site.Call, Probe: index, Start: -1, Entry: p.layEntry(pr, site.Call.Entry)})
 			}
+			p.Calls[at].include(site.Site, len(p.Sites))
 			site.CallIndex, site.Layout.Entry = at, p.Calls[at].Entry
 		}
 		if err := p.laySite(&site); err != nil {

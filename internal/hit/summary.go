@@ -50,3 +50,18 @@ func FromKey(key Record, layouts []Layout) Hit {
 	}
 	return Hit{Layout: layout, Record: r}
 }
+
+// Unfinished counts the calls that began and were not timed.
+type Unfinished struct {
+	Abandoned, Running, TailCall uint64
+	// Oldest is the age of the oldest that is running, in nanoseconds.
+	Oldest uint64
+}
+
+// Add takes in other calls.
+func (u *Unfinished) Add(other Unfinished) {
+	*u = Unfinished{u.Abandoned + other.Abandoned, u.Running + other.Running, u.TailCall + other.TailCall, max(u.Oldest, other.Oldest)}
+}
+
+// Total returns how many calls there are.
+func (u Unfinished) Total() uint64 { return u.Abandoned + u.Running + u.TailCall }

@@ -20,6 +20,11 @@ type Call struct {
 	Steps []Step `json:"steps,omitempty"`
 }
 
+// HasTailCall reports whether the call may end at a site that is not the function's own.
+func (c *Call) HasTailCall() bool {
+	return slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Kind == Leaves })
+}
+
 // Stacks says how threads and stacks are related. The zero value is "unknown".
 type Stacks string
 
@@ -96,25 +101,28 @@ const (
 	NotReturned    = "did not return"
 )
 
-// WithStarts returns the sites of a return probe, followed by one at the stage
-// Start for each call that lacks it.
+// WithStarts returns the sites of a return probe with one at the stage Start
+// for each call.
 func WithStarts(sites []Site) []Site {
-	all := slices.Clip(sites)
-	started := map[Place]bool{}
-	for _, s := range sites {
-		if s.Stage == Start {
-			started[s.Call.Entry] = true
+	var atEntry func(*Expr) *Expr
+	atEntry = func(e *Expr) *Expr {
+		if e.Op == OpEntry {
+			return e.X
 		}
+		return e.Map(atEntry)
 	}
+	all := slices.DeleteFunc(slices.Clone(sites), func(s Site) bool { return s.Stage == Start })
+	started := map[Place]bool{}
 	for _, s := range sites {
 		if s.Call == nil || started[s.Call.Entry] {
 			continue
 		}
 		started[s.Call.Entry] = true
-		all = append(all, Site{
-			Place: s.Call.Entry, Func: s.Func, File: s.File, Line: s.Line,
-			Call: s.Call, Stage: Start, Args: BeforeReturn(s.Args, NotReturned, true),
-		})
+		args := BeforeReturn(s.Args, NotReturned, true)
+		for i := range args {
+			args[i].Value = args[i].Value.MapExprs(atEntry)
+		}
+		all = append(all, Site{Place: s.Call.Entry, Func: s.Func, File: s.File, Line: s.Line, Call: s.Call, Stage: Start, Args: args})
 	}
 	return all
 }
@@ -126,14 +134,15 @@ func BeforeReturn(args []Arg, cause string, early bool) []Arg {
 	args = slices.Clone(args)
 	for i := range args {
 		late := false
-		visit := func(e *Expr) bool {
-			late = late || e.Op == OpReg || e.Op == OpLoad && !early
-			return e.Op != OpEntry
-		}
 		args[i].Value.Walk(func(v *Value) {
-			late = late || v.Kind == Latency || v.Kind == Delta || !early && (v.Kind == CString || v.Kind == String)
-			v.X.Walk(visit)
-			v.Len.Walk(visit)
+			reads := v.Kind == CString || v.Kind == String || v.Kind == Ref || v.Elem != nil
+			late = late || v.Kind == Latency || v.Kind == Delta || reads && !early
+			for _, x := range v.Exprs() {
+				x.Walk(func(e *Expr) bool {
+					late = late || e.Op == OpReg || (e.Op == OpLoad || e.Op == OpFind) && !early
+					return e.Op != OpEntry
+				})
+			}
 		})
 		if late && !args[i].AtEntry {
 			args[i].Value = Value{Kind: Unavailable, Text: cause}

@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	"github.com/goprobe/goprobe/internal/backend/bpfgen"
+	"github.com/goprobe/goprobe/internal/compile"
 	"github.com/goprobe/goprobe/internal/compile/filter"
+	"github.com/goprobe/goprobe/internal/compile/returns"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/tracer/registry"
 	"github.com/goprobe/goprobe/internal/tracer/stream"
@@ -77,6 +79,11 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
+	if o.Timed {
+		for i := range p.sources {
+			p.sources[i].Probe.Sites = ir.WithStarts(p.sources[i].Probe.Sites)
+		}
+	}
 	request := stream.Options{
 		Sources: p.sources, Where: o.Where, MaxString: cmp.Or(o.MaxString, DefaultMaxString), Counters: o.Counters, Stack: o.Stack,
 		Process: o.Scope.hasProcess(), Launched: o.Scope.Command != nil, Follow: o.Scope.Follow, Cgroup: o.Scope.Cgroup,
@@ -138,19 +145,28 @@ func (p *Plan) addSpecs(ctx context.Context, o Options) error {
 			point.Return = true
 		}
 	}
+	o.Source.Process = returns.Process{PID: o.Scope.PID, Follow: o.Scope.Follow, Unfiltered: o.Share != ""}
+	if len(o.Scope.Command) > 0 {
+		o.Source.Process.Command = o.Scope.Command[0]
+	}
 	compiled, err := o.Source.Compile(ctx, o.Log)
 	if err != nil {
 		return err
 	}
 	p.files = append(p.files, compiled.Binary)
-	p.sources = append(p.sources, sourcesIn(compiled.Binary.File(), compiled.Probes)...)
+	p.sources = append(p.sources, sourcesIn(compiled.Binary, compiled.Probes)...)
 	return nil
 }
 
-func sourcesIn(file *os.File, probes []ir.Probe) []stream.Source {
+func sourcesIn(binary *compile.Binary, probes []ir.Probe) []stream.Source {
 	sources := make([]stream.Source, len(probes))
 	for i := range probes {
-		sources[i] = stream.Source{Probe: probes[i], File: file}
+		sources[i] = stream.Source{Probe: probes[i], File: binary.File(), Others: map[ir.Binary]*os.File{}}
+		for _, site := range probes[i].Sites {
+			if site.Elsewhere != nil {
+				sources[i].Others[*site.Elsewhere] = binary.Beside(*site.Elsewhere)
+			}
+		}
 	}
 	return sources
 }
@@ -200,8 +216,8 @@ func promote(name string, probes []ir.Probe) error {
 }
 
 // Programs returns what a trace of the probes would load, for people to read.
-func Programs(file *os.File, probes []ir.Probe) ([]bpfgen.Program, error) {
-	request, err := stream.Prepare(stream.Options{Sources: sourcesIn(file, probes), MaxString: DefaultMaxString})
+func Programs(binary *compile.Binary, probes []ir.Probe) ([]bpfgen.Program, error) {
+	request, err := stream.Prepare(stream.Options{Sources: sourcesIn(binary, probes), MaxString: DefaultMaxString})
 	if err != nil {
 		return nil, err
 	}

@@ -108,7 +108,7 @@ func (r *Reader) unwind(h *hit.Hit) *ir.Stack {
 	r.stack = r.unwinder.Unwind(unwind.Sample{
 		Arch: layout.Arch, PID: int(record.Uint32(hit.PIDAt)), Time: h.Time,
 		Regs: record[layout.Regs.At:][:layout.Regs.Size], Stack: record.Span(layout.Stack),
-		AfterReturn: layout.Uretprobe, Site: r.sites[record.Uint32(hit.SiteAt)],
+		AfterReturn: layout.Uretprobe || layout.Stage == ir.Resumed, Site: r.sites[record.Uint32(hit.SiteAt)],
 	})
 	return &r.stack
 }

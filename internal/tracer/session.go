@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/tracer/stream"
 	"github.com/goprobe/goprobe/internal/tracer/survey"
 )
@@ -86,8 +87,14 @@ func (s *Session) Describe() string {
 	if len(d.Probes) > 1 {
 		what = fmt.Sprintf("%d events", len(d.Probes))
 	}
-	if len(d.Layouts) > len(d.Probes) {
-		what += fmt.Sprintf(" at %d sites", len(d.Layouts))
+	sites := 0
+	for i := range d.Layouts {
+		if d.Layouts[i].Stage != ir.Start {
+			sites++
+		}
+	}
+	if sites > len(d.Probes) {
+		what += fmt.Sprintf(" at %d sites", sites)
 	}
 	if d.PID != 0 {
 		what += fmt.Sprintf(" in process %d", d.PID)
@@ -155,6 +162,10 @@ func (s *Session) Finish() error {
 	}
 	if errors.Is(s.Cause(), ErrCommandDone) {
 		s.logDeath(s.command.Signal())
+	}
+	if calls, room := s.Stream.Forgotten(); calls > 0 {
+		s.Log.Printf(Warning, "%d calls were dropped from the kernel's table of %d that wait to return: each shows 'entry not seen' if it returned, "+
+			"gave no hit if it had left by a tail call, and is in no count otherwise; a lower --max-string makes room for more", calls, room)
 	}
 	if n := s.Stream.Unreadable(); n > 0 {
 		s.Log.Printf(Info, "%d hits had an unreadable value in --where; each such comparison was false", n)

@@ -23,12 +23,22 @@ func (e *emitter) body(p *point) {
 	case hitRole:
 		site := &e.Plan.Sites[p.site]
 		f.entry = site.Layout.Entry
-		f.findBias(p, site.Layout.Args)
+		if site.Stage == "" { // any other has it from the tail call
+			f.findBias(p, site.Layout.Args)
+		}
 		f.hit(site, p.site)
 	case entryRole:
 		call := &e.Plan.Calls[p.call]
-		f.findBias(p, call.Entry.Cells)
+		cells := call.Entry.Cells
+		if f.entry = call.Entry; call.Start >= 0 {
+			cells = slices.Concat(cells, e.Plan.Sites[call.Start].Layout.Args)
+		}
+		f.findBias(p, cells)
 		f.enter(call)
+	case stepRole:
+		if !e.touching {
+			f.callStep(p)
+		}
 	case guardRole:
 		if !e.touching {
 			e.guard()
@@ -47,11 +57,15 @@ func uses(cells []hit.Cell, test func(*ir.Value) bool) bool {
 
 // findBias works out where the file is loaded, if any value needs to know.
 func (f *fetcher) findBias(p *point, cells []hit.Cell) {
-	if !uses(cells, func(v *ir.Value) bool {
+	if uses(cells, func(v *ir.Value) bool {
 		return v.Uses(ir.OpAddr) || v.Uses(ir.OpFind) || v.Elem != nil || v.Type != nil
 	}) {
-		return
+		f.locate(p)
 	}
+}
+
+// locate sets biasAt.
+func (f *fetcher) locate(p *point) {
 	switch {
 	case !p.uretprobe:
 		f.register(arch.For(f.Arch).IP)
@@ -68,6 +82,26 @@ func (f *fetcher) findBias(p *point, cells []hit.Cell) {
 
 func (f *fetcher) hit(site *hit.Site, index int) {
 	l := &site.Layout
+	f.begin(l)
+	if l.Entry != nil {
+		f.recall(site)
+	}
+	f.readSite(site, index)
+	if l.Stack != 0 {
+		f.stack(l)
+	}
+	if f.touching {
+		return
+	}
+	if f.Summary {
+		f.key(l)
+	}
+	f.jump(deliverLabel)
+}
+
+// readSite reads a site's values, or ends the program if they fail its filter.
+func (f *fetcher) readSite(site *hit.Site, index int) {
+	l := &site.Layout
 	var filter *ir.Expr
 	if f.Filters != nil {
 		filter = f.Filters[index]
@@ -83,26 +117,12 @@ func (f *fetcher) hit(site *hit.Site, index int) {
 		}
 		f.values(cells)
 	}
-	f.begin(l)
-	if l.Entry != nil {
-		f.recall(site.Call)
-	}
 	// What the filter does not need is read only for hits that pass it.
 	read(true)
 	if filter != nil && !f.touching {
 		f.filter(l, filter, releaseLabel)
 	}
 	read(false)
-	if l.Stack != 0 {
-		f.stack(l)
-	}
-	if f.touching {
-		return
-	}
-	if f.Summary {
-		f.key(l)
-	}
-	f.jump(deliverLabel)
 }
 
 // mentions reports whether a filter reads an argument.

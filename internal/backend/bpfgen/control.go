@@ -40,7 +40,10 @@ type Control struct {
 	// Reported is how many of those a reader has been told of.
 	Dropped  atomic.Uint64
 	Reported atomic.Uint64
-	_        [4]uint64
+	// Waiting counts the calls that should be in CallsMap, which drops the
+	// oldest when it is full.
+	Waiting atomic.Uint64
+	_       [3]uint64
 
 	Rows [MaxRows]Row
 }
@@ -67,6 +70,7 @@ const (
 	hitsAt       = int(unsafe.Offsetof(Control{}.Hits))
 	unreadableAt = int(unsafe.Offsetof(Control{}.Unreadable))
 	droppedAt    = int(unsafe.Offsetof(Control{}.Dropped))
+	waitingAt    = int(unsafe.Offsetof(Control{}.Waiting))
 	rowLostAt    = int(unsafe.Offsetof(Row{}.Lost))
 	rowPIDAt     = int(unsafe.Offsetof(Row{}.PID))
 	rowCommAt    = int(unsafe.Offsetof(Row{}.Comm))

@@ -24,6 +24,7 @@ const (
 	pointVar   = -64 // u32, the index of the attach point
 	loopVar    = -72
 	taskVar    = -80
+	returnVar  = -88 // a return address
 	// firstTemp is the first place that is free, from here down.
 	firstTemp = -96
 )

@@ -38,6 +38,8 @@ type Config struct {
 	Arch ir.Arch
 	// Targets has one element for each probe of the plan.
 	Targets []Target
+	// Elsewhere has the targets of the sites that are in other files, by path.
+	Elsewhere map[string]Target
 	// Filters is nil, or has one element for each site.
 	Filters []*ir.Expr
 	Scope   Scope

@@ -23,6 +23,8 @@ const (
 	// CgroupMap holds the descriptor of a cgroup v2 directory at key 0.
 	CgroupMap  = "gp_cgroup"
 	SummaryMap = "gp_summary"
+	// CallsMap holds the calls that wait for their returns; see Waiting.
+	CallsMap = "gp_calls"
 	// SparesMap queues the free scratch slots; Object.Spares fills it.
 	SparesMap = "gp_spares"
 
@@ -30,7 +32,6 @@ const (
 	scratchMap = "gp_scratch"
 	touchMap   = "gp_touch"
 	stepsMap   = "gp_steps"
-	callsMap   = "gp_calls"
 	zeroMap    = "gp_zero"
 	threadsMap = "gp_threads"
 	cpusMap    = "gp_cpus"
@@ -54,7 +55,9 @@ const (
 const (
 	pointAddrAt = 0
 	pointCallAt = 8
-	pointSize   = 16
+	// pointStartAt holds, for an entry, the hit.Call's Start.
+	pointStartAt = 12
+	pointSize    = 16
 )
 
 func (c *Config) maps(points []point, programs []Program) []*ebpf.MapSpec {
@@ -84,7 +87,7 @@ func (c *Config) maps(points []point, programs []Program) []*ebpf.MapSpec {
 		specs = append(specs, &ebpf.MapSpec{Name: BacklogMap, Type: ebpf.RingBuf, MaxEntries: uint32(c.Backlog)})
 	}
 	if len(c.Plan.Calls) > 0 {
-		calls := hash(callsMap, callKeySize, c.Plan.EntrySize, callsMemory/(callKeySize+c.Plan.EntrySize+hashOverhead))
+		calls := hash(CallsMap, callKeySize, c.waitingSize(), callsMemory/(callKeySize+c.waitingSize()+hashOverhead))
 		calls.Type = ebpf.LRUHash // calls that never return age out
 		specs = append(specs, calls)
 	}
@@ -125,6 +128,7 @@ func pointTable(points []point) *ebpf.MapSpec {
 		value := make([]byte, pointSize)
 		binary.NativeEndian.PutUint64(value[pointAddrAt:], p.Addr)
 		binary.NativeEndian.PutUint32(value[pointCallAt:], uint32(p.call))
+		binary.NativeEndian.PutUint32(value[pointStartAt:], uint32(p.site))
 		table.Contents = append(table.Contents, ebpf.MapKV{Key: uint32(i), Value: value})
 	}
 	return table

@@ -28,6 +28,8 @@ const (
 	entryRole
 	// guardRole counts the returns that a uretprobe will miss.
 	guardRole
+	// stepRole keeps a waiting entry true.
+	stepRole
 )
 
 // point is one uprobe. Those of the plan's sites come first, in its order, so
@@ -36,6 +38,7 @@ type point struct {
 	ir.Place
 	role       role
 	site, call int
+	step       *ir.Step
 	target     Target
 	uretprobe  bool
 	semaphore  uint64
@@ -50,17 +53,29 @@ func (c *Config) points() []point {
 			Place: site.Place, site: i, call: site.CallIndex, target: c.Targets[site.Probe],
 			uretprobe: site.Uretprobe, semaphore: site.Semaphore, label: site.Layout.Site,
 		}
+		if site.Elsewhere != nil {
+			p.target = c.Elsewhere[site.Elsewhere.Path]
+		}
 		hits = append(hits, p)
-		if p.uretprobe && p.target.Mode != Tracefs {
+		if p.uretprobe && site.Stage == "" && p.target.Mode != Tracefs {
 			p.role, p.uretprobe = guardRole, false
 			others = append(others, p)
 		}
 	}
 	for i, call := range c.Plan.Calls {
 		others = append(others, point{
-			Place: call.Call.Entry, role: entryRole, call: i, target: c.Targets[call.Probe],
+			Place: call.Call.Entry, role: entryRole, site: call.Start, call: i, target: c.Targets[call.Probe],
 			label: fmt.Sprintf("the entry at %#x", call.Call.Entry.Addr),
 		})
+	}
+	for i, call := range c.Plan.Calls {
+		for j := range call.Steps {
+			step := &call.Steps[j]
+			others = append(others, point{
+				Place: step.Place, role: stepRole, call: i, step: step, target: c.Targets[call.Probe],
+				label: fmt.Sprintf("the branch at %#x", step.Addr),
+			})
+		}
 	}
 	return append(hits, others...)
 }
@@ -135,14 +150,22 @@ func (c *Config) batches(points []point, touching bool) ([]*batch, error) {
 
 // attachOrder puts the sites of returns first, so that they run last where a
 // function's first instruction is its return. Other sites are reversed, so
-// that events at one address fire in the order that they were given.
+// that events at one address fire in the order that they were given, and then
+// entries and steps. Among them are those that end a call before their
+// instruction begins another.
 func (c *Config) attachOrder(points []point) []int {
 	var returns, others []int
 	for i := len(points) - 1; i >= 0; i-- {
-		if p := &points[i]; p.role == hitRole && c.Plan.Sites[p.site].Call != nil {
-			returns = append(returns, i)
-		} else {
+		if points[i].role != hitRole {
 			others = append(others, i)
+			continue
+		}
+		switch site := &c.Plan.Sites[points[i].site]; {
+		case site.Stage == ir.Start: // the entry's program reads it
+		case site.Call == nil || site.Stage == ir.Resumed || site.Stage == ir.Reentry:
+			others = append(others, i)
+		default:
+			returns = append(returns, i)
 		}
 	}
 	return append(returns, others...)

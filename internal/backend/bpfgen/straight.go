@@ -71,7 +71,8 @@ func (f *fetcher) expr(x *ir.Expr, fault string) {
 	straight{f, &result, nil}.getB(asm.R0)
 }
 
-// filter jumps to reject unless the values in the record pass.
+// filter jumps to reject unless the values in the record pass. At a call's
+// start, a test that met an unreadable value passes: it may hold at the return.
 func (f *fetcher) filter(layout *hit.Layout, test *ir.Expr, reject string) {
 	var passes step
 	f.clear(rRecord, doubtAt, 8)
@@ -80,8 +81,12 @@ func (f *fetcher) filter(layout *hit.Layout, test *ir.Expr, reject string) {
 		l.bind(test)
 		passes.b = l.number(test, failure{target: leave})
 	})
-	sure := f.label("sure")
+	sure, passed := f.label("sure"), f.label("passed")
+	defer f.mark(passed)
 	f.emit(load(asm.R1, rRecord, doubtAt), asm.JEq.Imm(asm.R1, 0, sure))
+	if layout.Stage == ir.Start {
+		f.jump(passed)
+	}
 	f.increment(rControl, unreadableAt)
 	f.mark(sure)
 	straight{f, &passes, nil}.getB(asm.R0)

@@ -34,9 +34,9 @@ func (e *emitter) key(l *hit.Layout) {
 	e.clear(asm.R9, at, e.Plan.KeySize-at)
 }
 
-// summarize adds the hit to the value of its key.
-func (e *emitter) summarize() {
-	found, full := e.label("found"), e.label("summary_full")
+// findSums leaves in R0 the value of the key, which it adds if need be.
+func (e *emitter) findSums(full string) {
+	found := e.label("found")
 	onKey := func(helper asm.BuiltinFunc) {
 		e.keyAddress(asm.R2)
 		e.emit(mapPointer(asm.R1, SummaryMap), helper.Call())
@@ -47,6 +47,12 @@ func (e *emitter) summarize() {
 	onKey(asm.FnMapLookupElem)
 	e.emit(asm.JEq.Imm(asm.R0, 0, full))
 	e.mark(found)
+}
+
+// summarize adds the hit to the value of its key.
+func (e *emitter) summarize() {
+	full := e.label("summary_full")
+	e.findSums(full)
 	e.emit(asm.Mov.Reg(asm.R9, asm.R0))
 	e.increment(asm.R9, hit.CountAt)
 	if e.Plan.Timed {

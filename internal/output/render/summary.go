@@ -2,11 +2,13 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
 
 	"github.com/goprobe/goprobe/internal/hit"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 // Summary gathers the kernel's sums into one row for each event and key. The
@@ -23,8 +25,9 @@ type rowKey struct{ event, key, marks string }
 
 type row struct {
 	rowKey
-	count   uint64
-	latency histogram
+	count      uint64
+	latency    histogram
+	unfinished hit.Unfinished
 }
 
 // NewSummary returns an empty summary of the events, split by the arguments
@@ -48,6 +51,32 @@ func (s *Summary) row(key rowKey) *row {
 
 // Add takes in one key of the kernel's map, with its value.
 func (s *Summary) Add(h *hit.Hit, sums hit.Record) {
+	r, count := s.rowOf(h), sums.Uint64(hit.CountAt)
+	switch stage := h.Layout.Stage; {
+	case stage == ir.Start:
+		r.unfinished.Abandoned += count
+		return
+	case !s.timed:
+	case stage.IsTailCall():
+		r.unfinished.TailCall += count
+	default:
+		r.latency.add(sums)
+	}
+	r.count += count
+}
+
+// AddUnfinished takes in calls that still wait in the kernel.
+func (s *Summary) AddUnfinished(h *hit.Hit, calls hit.Unfinished) { s.rowOf(h).unfinished.Add(calls) }
+
+// Unfinished returns the calls of all rows that began and were not timed.
+func (s *Summary) Unfinished() (all hit.Unfinished) {
+	for _, r := range s.rows {
+		all.Add(r.unfinished)
+	}
+	return all
+}
+
+func (s *Summary) rowOf(h *hit.Hit) *row {
 	s.reset(h)
 	s.out = s.out[:0]
 	shown := 0
@@ -61,11 +90,7 @@ func (s *Summary) Add(h *hit.Hit, sums hit.Record) {
 	if s.json {
 		s.marks()
 	}
-	r := s.row(rowKey{h.Layout.Event, string(s.out[:keyLength]), string(s.out[keyLength:])})
-	r.count += sums.Uint64(hit.CountAt)
-	if s.timed {
-		r.latency.add(sums)
-	}
+	return s.row(rowKey{h.Layout.Event, string(s.out[:keyLength]), string(s.out[keyLength:])})
 }
 
 // Totals returns the hits counted, and how many of them have no latency
@@ -74,7 +99,7 @@ func (s *Summary) Totals() (hits, untimed uint64) {
 	for _, r := range s.rows {
 		hits += r.count
 		if s.timed {
-			untimed += r.count - min(r.count, r.latency.count)
+			untimed += r.count - min(r.count, r.latency.count+r.unfinished.TailCall)
 		}
 	}
 	return hits, untimed
@@ -109,6 +134,9 @@ func (s *Summary) jsonRow(r *row) {
 		s.raw(`,"latency_ns":`)
 		s.out = r.latency.appendJSON(s.out)
 	}
+	if u := r.unfinished; u.Total() > 0 {
+		s.out = fmt.Appendf(s.out, `,"unfinished":{"abandoned":%d,"running":%d,"tail_call":%d,"oldest_ns":%d}`, u.Abandoned, u.Running, u.TailCall, u.Oldest)
+	}
 	s.raw(r.marks + "}\n")
 }
 
@@ -119,6 +147,15 @@ func (s *Summary) textRow(r *row) {
 	}
 	s.raw(" count=")
 	s.uint(r.count)
+	if u := r.unfinished; u.Abandoned > 0 {
+		s.out = fmt.Appendf(s.out, " abandoned=%d", u.Abandoned)
+	}
+	if u := r.unfinished; u.Running > 0 {
+		s.out = fmt.Appendf(s.out, " running=%d oldest=%s", u.Running, duration(u.Oldest))
+	}
+	if u := r.unfinished; u.TailCall > 0 {
+		s.out = fmt.Appendf(s.out, " tail_call=%d", u.TailCall)
+	}
 	if r.latency.count == 0 {
 		s.raw("\n")
 		return

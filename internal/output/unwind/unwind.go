@@ -168,6 +168,14 @@ func atSite(frames []ir.Frame, s *Sample) []ir.Frame {
 	if s.AfterReturn {
 		return append([]ir.Frame{site}, frames...)
 	}
+	if s.Site.Stage == ir.Followed || s.Site.Stage == ir.TailCall {
+		// The innermost frame has been handed on to another function.
+		callers := slices.IndexFunc(frames, func(f ir.Frame) bool { return f.Addr != frames[0].Addr })
+		if callers < 0 {
+			callers = len(frames)
+		}
+		return append([]ir.Frame{site}, frames[callers:]...)
+	}
 	for i, f := range frames {
 		if f.Func == "" {
 			frames[i] = site

@@ -36,7 +36,7 @@ func (s *Stream) attachAll(generation uint64) error {
 		pid = s.PID
 	}
 	for i, p := range s.request.object.Programs {
-		a := attachment{Program: p, loaded: s.programs[i], source: s.request.Sources[p.Target.ID], pid: pid, generation: generation}
+		a := attachment{Program: p, loaded: s.programs[i], source: s.request.attached[p.Target.ID], pid: pid, generation: generation}
 		links, err := a.attach()
 		s.links = append(s.links, links...)
 		if err != nil {
@@ -52,7 +52,7 @@ func (s *Stream) attachAll(generation uint64) error {
 func (s *Stream) filterCoversThreads() bool {
 	for i, p := range s.request.object.Programs {
 		if p.Target.Mode == bpfgen.Multi {
-			a := attachment{Program: p, loaded: s.programs[i], source: s.request.Sources[p.Target.ID], pid: -1}
+			a := attachment{Program: p, loaded: s.programs[i], source: s.request.attached[p.Target.ID], pid: -1}
 			_, err := a.multi()
 			return errors.Is(err, unix.EINVAL)
 		}

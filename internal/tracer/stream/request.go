@@ -27,6 +27,8 @@ type Source struct {
 	// against. For another tool's event it is nil, and EventID is the event's.
 	File    *os.File `json:"-"`
 	EventID uint64
+	// Others are the files that hold sites which are Elsewhere.
+	Others map[ir.Binary]*os.File `json:"-"`
 }
 
 // Options describe a stream to create.
@@ -68,8 +70,10 @@ func (requestError) Is(target error) bool { return target == ErrRequest }
 type Request struct {
 	Options
 	probes []ir.Probe
-	config *bpfgen.Config
-	object *bpfgen.Object
+	// attached is indexed by a bpfgen.Target's ID: the sources, then their other files.
+	attached []Source
+	config   *bpfgen.Config
+	object   *bpfgen.Object
 }
 
 // Prepare generates the programs for this kernel. It needs no privilege.
@@ -91,6 +95,7 @@ func Prepare(o Options) (*Request, error) {
 		// Only a private stream's creator is sure to be there to mend a gap.
 		WatchEscapes: o.Process && !o.Follow && !o.Shared,
 	}
+	r.addOtherFiles()
 	// Some 6.12 kernels, Debian's among them, do not offer the newer helper.
 	r.config.BareCounters = len(o.Counters) > 0 && errors.Is(features.HaveProgramHelper(ebpf.Kprobe, asm.FnPerfEventReadValue), ebpf.ErrNotSupported)
 	if o.Filters != nil {
@@ -115,6 +120,18 @@ func Prepare(o Options) (*Request, error) {
 		err = requestError{err}
 	}
 	return r, err
+}
+
+func (r *Request) addOtherFiles() {
+	r.attached, r.config.Elsewhere = slices.Clone(r.Sources), map[string]bpfgen.Target{}
+	for i, source := range r.Sources {
+		for binary, file := range source.Others {
+			if _, known := r.config.Elsewhere[binary.Path]; !known {
+				r.config.Elsewhere[binary.Path] = bpfgen.Target{Mode: r.config.Targets[i].Mode, ID: len(r.attached)}
+				r.attached = append(r.attached, Source{Probe: ir.Probe{Binary: binary}, File: file})
+			}
+		}
+	}
 }
 
 // Programs returns the generated programs, for people to read.

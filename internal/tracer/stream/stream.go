@@ -38,6 +38,8 @@ type Stream struct {
 	filtered bool
 	// keys counts those of the summary.
 	keys int
+	// gone has the start of each waiting call that is known to be abandoned, by its key.
+	gone map[string]uint64
 	// seat is set on a shared stream.
 	seat *seat
 	// Notes tell the user what joining found.

@@ -57,7 +57,9 @@ func (s *Survey) Add(handle *os.File, p *ir.Probe) error {
 		i, s.files = len(s.files), append(s.files, &file{Binary: p.Binary, handle: handle, elf: contents})
 	}
 	for j := range p.Sites {
-		s.files[i].sites = append(s.files[i].sites, site{&p.Sites[j], p.Name()})
+		if at := &p.Sites[j]; at.Elsewhere == nil && at.Stage != ir.Start {
+			s.files[i].sites = append(s.files[i].sites, site{at, p.Name()})
+		}
 	}
 	return nil
 }
