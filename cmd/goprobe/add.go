@@ -10,6 +10,7 @@ import (
 	"github.com/goprobe/goprobe/internal/backend/definition"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/tracer/registry"
+	"github.com/goprobe/goprobe/internal/tracer/survey"
 )
 
 func init() { verbs = append(verbs, newAddCommand) }
@@ -55,6 +56,9 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if !f.dryRun {
+		if err := surveyAll(cmd, binary.File(), probes); err != nil {
+			return err
+		}
 		err = registry.Add(events, f.force)
 	}
 	switch {
@@ -69,6 +73,18 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) error {
 	default:
 		return printEach(cmd.OutOrStdout(), events, func(e registry.Event) string { return e.Probe.Name() })
 	}
+}
+
+// surveyAll looks at every process, since any may come to be traced.
+func surveyAll(cmd *cobra.Command, file *os.File, probes []ir.Probe) error {
+	s := survey.New(logTo(cmd.ErrOrStderr()).Warn)
+	defer s.Close()
+	for i := range probes {
+		if err := s.Add(file, &probes[i]); err != nil {
+			return err
+		}
+	}
+	return s.Check(survey.Scope{})
 }
 
 // events gives compiled probes their definitions, which reach file for as long

@@ -1,9 +1,13 @@
 package compile
 
 import (
+	"runtime"
+
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/text"
 )
 
 // addOffset gives t the instruction at FUNC+OFFSET.
@@ -50,7 +54,7 @@ func (c *compilation) addressTarget() (*target, error) {
 	// A uretprobe anywhere else would overwrite what it takes for a return address.
 	if _, known := c.codeAt(addr); !known || addr != in.entry || in.name.isCold() {
 		return nil, c.spec.Errorf(point.Span, "%%return needs the start of a function, and %#x is not known to be one", addr).
-			Hint("goprobe funcs --json %s lists the functions with their addresses", c.Name())
+			Hint("%s lists the functions with their addresses", c.values.Command("funcs --json"))
 	}
 	return t, c.addReturns(t, []*body{in}, nil)
 }
@@ -87,7 +91,8 @@ func (c *compilation) addInstruction(t *target, in *body, addr uint64) error {
 	}
 	if err := c.checkIn(c.arch.DecodeStart(code), addr); err != nil {
 		return c.spec.Errorf(c.spec.Point.Span, "%s: %v", &c.spec.Point, err).
-			Hint("objdump -d --start-address=%#x %s shows where the instructions start", code.Addr, c.Name())
+			Hint("%s shows where the instructions start", text.Command(objdump(c.info.Arch), "-d",
+				"--start-address="+hex(code.Addr), "--stop-address="+hex(code.Addr+uint64(len(code.Bytes))), c.values.Operand()))
 	}
 	s := c.newSite(in, fetch.Inside, addr, "the instruction that the spec gives")
 	s.at.Func = nil // the innermost function there, which may be inlined
@@ -100,6 +105,18 @@ func (c *compilation) addInstruction(t *target, in *body, addr uint64) error {
 	}
 	t.sites = append(t.sites, s)
 	return nil
+}
+
+// objdump names the one that knows an architecture. Debian's knows only the machine's.
+func objdump(target ir.Arch) string {
+	switch native := runtime.GOARCH == string(ir.ARM64); {
+	case target == ir.ARM64 && !native:
+		return "aarch64-linux-gnu-objdump"
+	case target != ir.ARM64 && native:
+		return "x86_64-linux-gnu-objdump"
+	default:
+		return "objdump"
+	}
 }
 
 // codeBefore returns the code from the start of addr's section, which is the

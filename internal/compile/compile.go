@@ -146,7 +146,9 @@ func (c *compilation) probe(t *target) (ir.Probe, error) {
 	if err != nil {
 		return ir.Probe{}, err
 	}
+	c.doubtThreadLocals(t, args)
 	p := ir.Probe{
+		Flags:  c.flags(),
 		Group:  cmp.Or(c.spec.Group.Text, defaultGroup(c.info.Path)),
 		Event:  cmp.Or(c.spec.Event.Text, defaultEvent(t.title, &c.spec.Point)),
 		Binary: c.info,
@@ -163,6 +165,24 @@ func (c *compilation) probe(t *target) (ir.Probe, error) {
 	}
 	c.advance(t, p.Sites)
 	return p, nil
+}
+
+// flags returns the options in force, as a command line gives them.
+func (c *compilation) flags() []string {
+	flags := c.values.DebugFlags()
+	if c.Exact {
+		flags = append(flags, "--exact")
+	}
+	if c.NoInlines {
+		flags = append(flags, "--no-inlines")
+	}
+	if c.MaxProbes > DefaultMaxProbes {
+		flags = append(flags, fmt.Sprintf("--max-probes=%d", c.MaxProbes))
+	}
+	if c.Returns != "" {
+		flags = append(flags, "--returns="+string(c.Returns))
+	}
+	return flags
 }
 
 // narrowed returns a spec that compiles to t's probe alone.

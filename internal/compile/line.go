@@ -163,11 +163,12 @@ func (c *compilation) addLine(t *target, lines []line, number func(line) int) er
 			nearest = append(nearest, other.String())
 		}
 	}
+	whole := probespec.Point{Name: point.Name, File: point.File}
 	err := c.spec.Errorf(point.Suffix, "no code starts at %s", point)
 	if len(nearest) > 0 {
 		err.Hint("the nearest lines with code: %s", strings.Join(nearest, " and "))
 	}
-	return err.Hint("goprobe lines %s %s marks the lines that take a probe", c.Name(), point.Name)
+	return err.Hint("%s marks the lines that take a probe", c.values.Command("lines", whole.String()))
 }
 
 // addPattern gives t the lines whose text matches. As in perf, the pattern is a

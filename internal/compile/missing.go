@@ -41,7 +41,7 @@ func (c *compilation) missing(gaps []string) error {
 	if _, notGo := c.goTable(); notGo != nil && c.elf.Stripped() {
 		err.Hint("it is stripped, so only exported functions have names: install its debug symbols, use --debug-dir, or probe an address")
 	} else if len(err.Hints) == 0 {
-		err.Hint("goprobe funcs %s lists what can be probed", c.Name())
+		err.Hint("%s lists what can be probed", c.values.Command("funcs"))
 	}
 	return err
 }
@@ -60,7 +60,7 @@ func (c *compilation) notAFunction() error {
 			if strings.HasPrefix(s.Version, "GLIBC_") {
 				return err.Hint("give that library as the binary, such as libc")
 			}
-			return err.Hint("give that library as the binary; ldd %s lists them", c.Name())
+			return err.Hint("give that library as the binary; %s lists them", text.Command("ldd", c.values.Operand()))
 		}
 	}
 	return nil
@@ -151,7 +151,7 @@ func (c *compilation) ambiguous(found []*function) error {
 		}
 	}
 	if len(found) > maxCandidates {
-		err.Hint("goprobe funcs %s '*%s' lists them all", c.Name(), point.Name.Text)
+		err.Hint("%s lists them all", c.values.Command("funcs", point.Name.Text))
 	}
 	return err
 }

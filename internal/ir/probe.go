@@ -5,6 +5,8 @@
 // it as JSON, so the field tags and the string constants are a stored format.
 package ir
 
+import "slices"
+
 // Arch names the instruction set of a probed file.
 type Arch string
 
@@ -25,12 +27,19 @@ type Probe struct {
 	// Return is set when the event reports returns, by uretprobe or otherwise.
 	Return bool   `json:"return,omitempty"`
 	Sites  []Site `json:"sites"`
+	// Flags are those that Spec needs to compile to this probe again.
+	Flags []string `json:"-"`
 	// Notes tell the user what was assumed, or what the sites do not cover.
 	Notes []string `json:"-"`
 }
 
 // Name returns GROUP:EVENT.
 func (p *Probe) Name() string { return p.Group + ":" + p.Event }
+
+// Command returns the words of a command that gives this probe to a verb.
+func (p *Probe) Command(verb ...string) []string {
+	return slices.Concat([]string{"goprobe"}, verb, p.Flags, []string{p.Binary.Path, p.Spec})
+}
 
 // Binary is the file that a probe's offsets belong to.
 type Binary struct {

@@ -253,5 +253,5 @@ func (e *encoder) notef(format string, args ...any) {
 
 func (e *encoder) refuse(at probespec.Span, msg, remedy string) error {
 	return e.spec.Errorf(at, "%s", msg).
-		Hint("%s, or use: goprobe trace %s %s", remedy, text.ShellQuote(e.probe.Binary.Path), text.ShellQuote(e.probe.Spec))
+		Hint("%s, or use: %s", remedy, text.Command(e.probe.Command("trace")...))
 }

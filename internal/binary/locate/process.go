@@ -38,6 +38,9 @@ func findMapped(name string, pid int) (*Found, error) {
 	}
 	switch matches := p.match(name); len(matches) {
 	case 0:
+		if base := filepath.Base(name); p.mapsAsData(base) && !slices.ContainsFunc(p.files, func(m mapping) bool { return filepath.Base(m.path) == base }) {
+			return nil, fmt.Errorf("process %d has mapped %q, but runs no code from the file\nif it copied the code to anonymous memory, as for huge pages, no probe can fire there", pid, name)
+		}
 		return nil, fmt.Errorf("process %d has not mapped %q; it runs %s\n  for a file that it will load later, leave out -p",
 			pid, name, p.describe(p.files))
 	case 1:
@@ -60,6 +63,12 @@ func readProcess(pid int) (*process, error) {
 	}
 	p.jail, err = os.Readlink(dir + "/root")
 	return p, err
+}
+
+// mapsAsData reports whether some mapping is of a file of that name.
+func (p *process) mapsAsData(base string) bool {
+	maps, _ := os.ReadFile(p.dir + "/maps") // it has just been read
+	return strings.Contains(string(maps), "/"+base+"\n")
 }
 
 // filesIn returns one mapping for each file.

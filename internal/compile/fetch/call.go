@@ -30,7 +30,7 @@ func (f *frame) argument(v *probespec.Builtin) (lang.Object, error) {
 	}
 	if f.Kind != Entry && f.Kind != Body && !f.startsInlinedCopy() {
 		return lang.Object{}, f.errorf(v.Span, "%s is only known at a function's entry", v).
-			Hint("name the variable or a register instead; 'goprobe vars' shows what can be read here")
+			Hint("name the variable or a register instead; %s shows what can be read here", f.Command("vars", f.spec.Point.String()))
 	}
 	word := f.argumentWord(v.N)
 	param := f.paramIn(word)

@@ -25,11 +25,12 @@ type record struct {
 	Probe   ir.Probe `json:"probe"`
 	// Path repeats the binary's path as bytes, as JSON text would mangle one
 	// that is not UTF-8.
-	Path []byte `json:"path"`
+	Path  []byte   `json:"path"`
+	Flags []string `json:"flags,omitempty"`
 }
 
 func newRecord(p *ir.Probe, defs []tracefs.Definition) record {
-	return record{Version: formatVersion, Lines: lines(defs), Probe: *p, Path: []byte(p.Binary.Path)}
+	return record{Version: formatVersion, Lines: lines(defs), Probe: *p, Path: []byte(p.Binary.Path), Flags: p.Flags}
 }
 
 // recordName returns the file of an event. The kernel's names have no slash.
@@ -51,7 +52,7 @@ func (r *registry) readRecord(name string) (*record, error) {
 	if len(rec.Probe.Sites) != len(rec.Lines) {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrInvalid)
 	}
-	rec.Probe.Binary.Path = string(rec.Path)
+	rec.Probe.Binary.Path, rec.Probe.Flags = string(rec.Path), rec.Flags
 	return &rec, nil
 }
 

@@ -43,10 +43,10 @@ func (e *Event) ID() (uint64, error) {
 // It refuses a file that has changed since, as the offsets would be stale.
 func (e *Event) OpenFile() (*os.File, error) {
 	p := &e.Probe
-	again := fmt.Sprintf("define it again: goprobe add -f %s %s", text.ShellQuote(p.Binary.Path), text.ShellQuote(p.Spec))
+	again := "define it again: " + text.Command(p.Command("add", "-f")...)
 	found, err := locate.Find(p.Binary.Path, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the file of %s is gone: %w\n%s", p.Name(), err, again)
+		return nil, fmt.Errorf("the file of %s is gone: %w\nonce it is back, %s", p.Name(), err, again)
 	} else if err != nil {
 		return nil, fmt.Errorf("the file of %s: %w", p.Name(), err)
 	}

@@ -60,8 +60,11 @@ func (s *Survey) checkOtherVersions(f *file) {
 		}
 		return true
 	})
+	if s.scope.Launched && other == "" {
+		other = s.otherLibrary(f)
+	}
 	switch {
-	case len(others) == 0:
+	case other == "":
 	case s.scope.Launched:
 		s.warnf("the command runs %s, and the probes are in another file, %s", other, f.Path)
 	default:
