@@ -40,11 +40,12 @@ what goprobe add would write to uprobe_events. It needs no privilege.`,
 			}
 			defer binary.Close()
 			f.options.Process.PID = f.pid
+			add := adder{binary, f.options, map[*probespec.Spec][]ir.Probe{}}
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			for i := range probes {
 				x := explainer{out, binary.ELF()}
 				x.probe(&probes[i])
-				x.definitions(inTracefs(binary, &probes[i], f.options))
+				x.definitions(add.event(&probes[i], f.origins[probes[i].Name()].Spec))
 			}
 			if showBPF {
 				err = printBPF(out, binary, probes)
@@ -82,25 +83,39 @@ func (x explainer) probe(p *ir.Probe) {
 	}
 }
 
-// inTracefs returns what add would define for a probe. Its returns may be
-// caught another way there, as tracefs cannot follow a tail call.
-func inTracefs(binary *compile.Binary, p *ir.Probe, o compile.Options) (*definition.Event, error) {
+// adder works out what add would define. It may catch returns another way, as
+// tracefs cannot follow a tail call.
+type adder struct {
+	binary  *compile.Binary
+	options compile.Options
+	// compiled holds the probes of each spec, as a glob is best compiled whole.
+	compiled map[*probespec.Spec][]ir.Probe
+}
+
+func (a adder) event(p *ir.Probe, origin *probespec.Spec) (*definition.Event, error) {
 	if !slices.ContainsFunc(p.Sites, func(s ir.Site) bool { return s.Stage != "" }) {
 		return definition.FromProbe(p)
 	}
-	spec, err := probespec.Parse(p.Spec)
-	if err != nil {
-		return nil, err
+	a.options.Tracefs = true
+	if _, tried := a.compiled[origin]; !tried {
+		a.compiled[origin], _ = a.binary.Compile(origin, a.options) // a fault shows again below
 	}
-	o.Tracefs = true
-	probes, err := binary.Compile(spec, o)
-	if err != nil {
-		return nil, err
+	probes := a.compiled[origin]
+	i := slices.IndexFunc(probes, func(q ir.Probe) bool { return q.Spec == p.Spec })
+	if i < 0 {
+		spec, err := probespec.Parse(p.Spec)
+		if err == nil {
+			probes, err = a.binary.Compile(spec, a.options)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	probes[0].Event = p.Event
-	event, err := definition.FromProbe(&probes[0])
+	added := probes[max(i, 0)]
+	added.Event = p.Event
+	event, err := definition.FromProbe(&added)
 	if err == nil {
-		event.Notes = append(event.Notes, probes[0].Notes...)
+		event.Notes = append(event.Notes, added.Notes...)
 	}
 	return event, err
 }

@@ -33,7 +33,7 @@ func Needed(name string, loaders []Loader) *Found {
 			dirs = append(dirs, l.searchPath(elf.DT_RPATH)...)
 		}
 	}
-	dirs = slices.Concat(dirs, filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), last.searchPath(elf.DT_RUNPATH), libraryDirs())
+	dirs = slices.Concat(dirs, filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), last.searchPath(elf.DT_RUNPATH), libraryDirs(), multiarchDirs[last.ELF.Machine])
 	if strings.Contains(name, "/") {
 		dirs = []string{""}
 	}
@@ -48,6 +48,13 @@ func Needed(name string, loaders []Loader) *Found {
 		_ = found.File.Close()
 	}
 	return nil
+}
+
+// multiarchDirs are built into Debian's loader, so a small image may not list them.
+var multiarchDirs = map[elf.Machine][]string{
+	elf.EM_X86_64:  {"/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu"},
+	elf.EM_AARCH64: {"/lib/aarch64-linux-gnu", "/usr/lib/aarch64-linux-gnu"},
+	elf.EM_386:     {"/lib/i386-linux-gnu", "/usr/lib/i386-linux-gnu", "/lib32", "/usr/lib32"},
 }
 
 // ensureSlash keeps a path from being taken for a command's or library's name.

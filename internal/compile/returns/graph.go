@@ -147,6 +147,9 @@ func (f *File) callersOf(entry uint64) callers {
 			case br.Call:
 				// Where paths join, a call that was abandoned would seem to return.
 				next, ok := fn.After(br.Addr)
+				if f.Text().ShadowStack && f.hasBranch(from, func(br arch.Branch) bool { return br.Call && br.Addr == next }) {
+					ok = false // the kernel's emulation of that call would miss a shadow stack
+				}
 				if ok = ok && f.canProbe(next) && f.canProbe(br.Addr); ok {
 					found.calls, found.resumes = append(found.calls, br.Addr), append(found.resumes, next)
 				}

@@ -47,8 +47,10 @@ func NewHost(f *File, p Process, open func(*locate.Found) *File) *Host {
 	for _, other := range s.files {
 		s.signs = s.signs.and(other.shows(other == f || s.signs.Strength < Strong))
 	}
-	known := runs && !p.Follow && (f.ELF.IsExecutable() || p.PID != 0 || !s.files[0].launches())
-	s.binds = known && s.complete && !p.Unfiltered
+	alone := runs && !p.Follow
+	known := alone && (f.ELF.IsExecutable() || p.PID != 0 || !s.files[0].launches())
+	// A launcher needs little but the C library.
+	s.binds = (known || alone && !f.isRuntime()) && s.complete && !p.Unfiltered
 	switch {
 	case !known && !f.ELF.IsExecutable():
 		s.doubt(signf(Weak, "%s may run in any program: if that switches stacks or throws through it, the program aborts under a uretprobe", f.name()))

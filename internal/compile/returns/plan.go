@@ -82,6 +82,11 @@ func (h *Host) Choose(r Request) (Choice, error) {
 	var walks []*walk
 	var failure error
 	for _, fn := range r.Funcs {
+		// A part also returns for the inlined copies that call it. Those count
+		// in C++ and Rust, and where tracefs has no other way to the part.
+		if r.Language.Strength < Strong && (!r.Tracefs || h.signs.Strength < Strong) {
+			fn.Parts = nil
+		}
 		w := h.walk(fn)
 		walks, failure = append(walks, w), errors.Join(failure, w.err)
 		c.Sign = c.Sign.or(w.ownSign())
@@ -270,6 +275,9 @@ func (b *builder) reenter() {
 		entry = b.Arch.GoEntry(arch.Code{Addr: entry, Bytes: code.Bytes})
 	}
 	b.add(b.File, entry, Point{Stage: ir.Reentry, Why: "the entry, for a call whose tail calls lead back to it"})
+	if b.Text().ShadowStack { // which the kernel's emulation of a call would miss
+		return
+	}
 	for _, addr := range b.findCallers().calls {
 		b.Steps = append(b.Steps, ir.Step{Place: b.place(addr), Kind: ir.Calls, Frame: ir.Reg(b.Arch.SP)})
 	}

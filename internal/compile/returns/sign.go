@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -133,33 +132,6 @@ func (f *File) unwinder() Sign {
 	idle := f.isStatic() && !f.ELF.Stripped() && f.first("pthread_cancel", "pthread_exit", "thrd_exit") == ""
 	if !idle && (f.ELF.Section(".gcc_except_table") != nil || f.first("__gcc_personality_v0", "_Unwind_RaiseException", "_Unwind_ForcedUnwind") != "") {
 		return signf(Strong, "%s has clean-ups for an unwinder to run, and a uretprobe makes it skip them", f.name())
-	}
-	return Sign{}
-}
-
-// runtimeSwitchers are the parts of a static C library that set the stack
-// pointer. What matters is whether the program asks for them.
-var runtimeSwitchers = regexp.MustCompile(`^_+(longjmp|libc_|Unwind_|dl_|start$|clone)`)
-
-// findSwitcher looks for a stack switch that was written by hand.
-func (f *File) findSwitcher() Sign {
-	if f.isRuntime() || pclntab.IsGo(f.ELF) {
-		return Sign{}
-	}
-	var seen uint64
-	for addr := range f.Text().StackLoads() {
-		if addr < seen || !f.inSection(".text", addr) && f.ELF.Section(".text") != nil {
-			continue
-		}
-		// Compilers describe all their code, so what has no bounds is assembly.
-		if code, known := f.Around(addr); known {
-			seen = code.Addr + uint64(len(code.Bytes))
-			fn, err := f.Decode(code.Addr)
-			if err != nil || !fn.SwitchesStacks() || f.isStatic() && runtimeSwitchers.MatchString(f.Label(addr)) || strings.HasSuffix(f.Label(addr), ".cold") {
-				continue
-			}
-		}
-		return signf(Strong, "%s switches stacks in %s, and %s", f.name(), f.Label(addr), harmOfSwitch)
 	}
 	return Sign{}
 }
