@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/goprobe/goprobe/internal/compile/returns"
 	"github.com/goprobe/goprobe/internal/ir"
@@ -53,12 +54,14 @@ func (c *compilation) stalePointer() string {
 // Only arm64 needs no system call for that.
 func startupWrites(f *returns.File) int {
 	needed, _ := f.ELF.ELF.ImportedLibraries() // a damaged list would not load either
-	switch {
+	switch name := filepath.Base(f.Info.Path); {
 	case f.ELF.ELF.Machine != elf.EM_AARCH64 || len(needed) > 0:
 		return 0
 	case f.ELF.IsExecutable():
 		return 1
+	case strings.HasPrefix(name, "ld-") || strings.HasPrefix(name, "libc."):
+		return 2 // glibc's loader has another for audit modules
 	default:
-		return 2 // glibc's loader sets it earlier for audit modules
+		return 0
 	}
 }
