@@ -60,17 +60,18 @@ func (s *Survey) checkOtherVersions(f *file) {
 		}
 		return true
 	})
-	if s.scope.Launched && other == "" {
-		other = s.otherLibrary(f)
-	}
 	switch {
 	case other == "":
 	case s.scope.Launched:
-		s.warnf("the command runs %s, and the probes are in another file, %s", other, f.Path)
+		s.warnOfOtherFile(other, f)
 	default:
 		s.warnf("the probes are not in the older or other version of %s that runs in %s: %s; restart it, or trace that file with -p",
 			filepath.Base(f.Path), pids(others), other)
 	}
+}
+
+func (s *Survey) warnOfOtherFile(other string, f *file) {
+	s.warnf("the command runs %s, and the probes are in another file, %s", other, f.Path)
 }
 
 // version matches what an upgrade changes in a file's name.

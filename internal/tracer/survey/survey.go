@@ -84,6 +84,7 @@ func (s *Survey) Check(scope Scope) error {
 			}
 		}
 		s.checkOtherVersions(f)
+		s.checkNeighbours(f)
 		s.checkMovedCode(f)
 		s.checkWorkers(f)
 		s.checkDebuggers(f)
