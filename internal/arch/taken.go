@@ -130,18 +130,31 @@ func (a *Arch) Stub(code Code) (slot uint64, ok bool) {
 	return slot, slot != 0
 }
 
-// After returns the address to which the call at addr returns, if the function
-// can get there in no other way.
+// After returns the address to which the call at addr returns. It fails if that
+// is the head of a loop without the call, where a probe would fire at each turn.
 func (f *Func) After(addr uint64) (uint64, bool) {
-	i, ok := f.index(addr)
-	if !ok || f.insns[i].flow != flowCall {
+	call, ok := f.index(addr)
+	if !ok || f.insns[call].flow != flowCall {
 		return 0, false
 	}
-	next := f.insns[i].end()
-	for _, in := range f.insns {
-		if in.flow.isDirect() && in.target == next {
-			return 0, false
+	next := f.insns[call].end()
+	reached := map[uint64]bool{}
+	for queue := []uint64{next}; len(queue) > 0; queue = queue[1:] {
+		i, inside := f.index(queue[0])
+		if !inside {
+			continue
+		}
+		visit := func(to uint64) {
+			if !reached[to] {
+				reached[to], queue = true, append(queue, to)
+			}
+		}
+		if in := &f.insns[i]; in.flow.isDirect() && in.flow != flowCall {
+			visit(in.target)
+		}
+		if in := &f.insns[i]; in.flow.continues() {
+			visit(in.end())
 		}
 	}
-	return next, f.contains(next)
+	return next, f.contains(next) && (reached[addr] || !reached[next])
 }

@@ -56,8 +56,11 @@ const (
 	Leaves StepKind = "leaves"
 	// Loops jumps back to the entry, which then begins no other call.
 	Loops StepKind = "loops"
-	// Calls is a call of the function: what still waits at that frame was abandoned.
-	Calls StepKind = "calls"
+	// Arrives is the start of a tail call's target. Unless the call has just
+	// jumped there, it was abandoned.
+	Arrives StepKind = "arrives"
+	// Passes is in a caller, so what still waits just below its frame was abandoned.
+	Passes StepKind = "passes"
 )
 
 // Stage is the point in a call's life at which a site fires.

@@ -113,7 +113,7 @@ func (f *fetcher) displace(call *hit.Call) {
 	f.emit(asm.Mov.Reg(asm.R9, asm.R0))
 	if slices.ContainsFunc(call.Steps, func(s ir.Step) bool { return s.Kind == ir.Loops }) {
 		other := f.label("other_call")
-		f.emit(load32(asm.R1, asm.R9, loopingAt), asm.JEq.Imm(asm.R1, 0, other), asm.StoreImm(asm.R9, loopingAt, 0, asm.Word))
+		f.emit(load32(asm.R1, asm.R9, jumpingAt), asm.JNE.Imm(asm.R1, looping, other), asm.StoreImm(asm.R9, jumpingAt, 0, asm.Word))
 		f.jump(releaseLabel)
 		f.mark(other)
 	}

@@ -19,14 +19,19 @@ func (f *fetcher) callStep(p *point) {
 	switch p.step.Kind {
 	case ir.Loops:
 		f.lookup(CallsMap, callKeyVar, releaseLabel)
-		f.emit(asm.StoreImm(asm.R0, loopingAt, 1, asm.Word))
-	case ir.Calls:
+		f.emit(asm.StoreImm(asm.R0, jumpingAt, looping, asm.Word))
+	case ir.Arrives:
+		f.lookup(CallsMap, callKeyVar, releaseLabel)
+		f.emit(load32(asm.R1, asm.R0, jumpingAt), asm.StoreImm(asm.R0, jumpingAt, 0, asm.Word), asm.JEq.Imm(asm.R1, leaving, releaseLabel))
+		f.clear(asm.R0, leftForAt, 8)
+	case ir.Passes:
 		f.lookup(CallsMap, callKeyVar, releaseLabel)
 		f.clear(asm.R0, leftForAt, 8)
 	case ir.Leaves:
 		f.locate(p)
 		f.trueReturnAddress(call.Call, p.step.Frame)
 		f.findOrWait(call.Entry)
+		f.emit(asm.StoreImm(asm.R0, jumpingAt, leaving, asm.Word))
 		f.emit(getVar(asm.R1, returnVar), store(asm.R0, leftForAt, asm.R1), load(asm.R1, rRecord, biasAt), store(asm.R0, leftBiasAt, asm.R1))
 	}
 }

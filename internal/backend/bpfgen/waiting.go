@@ -29,12 +29,18 @@ const (
 	// leftBiasAt is then where the function's file is loaded.
 	leftForAt  = 16
 	leftBiasAt = 24
-	// loopingAt is set between a jump back to the entry and the entry (u32).
-	loopingAt = 32
+	// jumpingAt says what jump the call is in the middle of, if any (u32).
+	jumpingAt = 32
 	// outerAt is the level of the call that waits behind this one, or 0 (u32).
 	outerAt = 36
 	// filedAt is set once the key is there.
 	filedAt = 40
+)
+
+// What jumpingAt holds.
+const (
+	looping = 1 + iota
+	leaving
 )
 
 func (c *Config) filedKeyAt() int { return hit.HeaderSize + c.Plan.EntrySize }

@@ -30,6 +30,8 @@ type exit struct {
 type chain struct {
 	jump    exit
 	returns []exit
+	// links are where the later jumps go, in any file.
+	links []function
 	// ends are the jumps whose destinations are not known.
 	ends []exit
 	// reenters is set if the chain leads back to the function, and strays if
@@ -120,6 +122,9 @@ func (w *walk) follow(c *chain) {
 	for jumps := []exit{c.jump}; len(jumps) > 0; jumps = jumps[1:] {
 		targets := w.targetsOf(jumps[0], c)
 		known := len(targets) > 0
+		if jumps[0] != c.jump {
+			c.links = append(c.links, targets...)
+		}
 		for _, to := range targets {
 			if to.File == w.File && slices.Contains(w.own, to.entry) || slices.Contains(seen, to) {
 				continue
@@ -133,7 +138,7 @@ func (w *walk) follow(c *chain) {
 			for _, e := range exits {
 				if e.Kind == arch.Return {
 					c.returns = append(c.returns, e)
-				} else if e.Kind != arch.SelfCall {
+				} else {
 					jumps = append(jumps, e)
 				}
 			}

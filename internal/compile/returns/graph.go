@@ -1,6 +1,7 @@
 package returns
 
 import (
+	"cmp"
 	"debug/elf"
 	"slices"
 
@@ -121,65 +122,6 @@ func (f *File) runsUnderPointer(entry uint64) bool {
 	return false
 }
 
-// callers is the direct calls that lead to a function, with no frame between.
-type callers struct {
-	// calls are the instructions, and resumes those that follow them.
-	calls, resumes []uint64
-	// complete is set if every call of the function returns to one of resumes.
-	complete bool
-}
-
-// mostCallers bounds the probes that are spent on a function's callers.
-const mostCallers = 256
-
-func (f *File) callersOf(entry uint64) callers {
-	found := callers{complete: true}
-	for queue, done := []uint64{entry}, 0; done < len(queue); done++ {
-		found.complete = found.complete && !f.mentioned().has(queue[done])
-		for _, addr := range f.Text().Callers(queue[done]) {
-			from, fn, br, err := f.branchAt(addr, queue[done])
-			switch {
-			case err != nil || len(found.calls) == mostCallers || len(queue) > mostFunctions:
-				found.complete = false
-			case fn == nil: // bytes that only look like a branch
-			case !br.Call && !slices.Contains(queue, from):
-				queue = append(queue, from)
-			case br.Call:
-				// Where paths join, a call that was abandoned would seem to return.
-				next, ok := fn.After(br.Addr)
-				if f.Text().ShadowStack && f.hasBranch(from, func(br arch.Branch) bool { return br.Call && br.Addr == next }) {
-					ok = false // the kernel's emulation of that call would miss a shadow stack
-				}
-				if ok = ok && f.canProbe(next) && f.canProbe(br.Addr); ok {
-					found.calls, found.resumes = append(found.calls, br.Addr), append(found.resumes, next)
-				}
-				found.complete = found.complete && ok
-			}
-		}
-	}
-	found.complete = found.complete && len(found.calls) > 0
-	return found
-}
-
-// branchAt decodes the function around addr, and finds its branch to a target
-// there. The function is nil if there is no such branch.
-func (f *File) branchAt(addr, target uint64) (entry uint64, fn *arch.Func, br arch.Branch, err error) {
-	const longestPrefix = 2
-	code, known := f.Around(addr)
-	if !known {
-		code.Addr = addr // so that decoding says what is missing
-	}
-	if fn, err = f.Decode(code.Addr); err != nil {
-		return 0, nil, br, err
-	}
-	for _, br := range fn.Branches() {
-		if br.Target == target && addr-br.Addr <= longestPrefix {
-			return code.Addr, fn, br, nil
-		}
-	}
-	return 0, nil, br, nil
-}
-
 // addressSet is a set of addresses within a file's code.
 type addressSet struct {
 	start uint64
@@ -207,20 +149,19 @@ func (f *File) findMentioned() *addressSet {
 			got = s.Addr
 		}
 	}
-	var loaded [][]byte
-	for _, p := range f.ELF.ELF.Progs {
-		if p.Type != elf.PT_LOAD {
-			continue
-		}
-		data := f.ELF.Data(p.Vaddr, p.Filesz)
-		if p.Flags&elf.PF_X != 0 && set.bits == nil {
-			set = addressSet{start: p.Vaddr, bits: make([]byte, len(data)/8+1)}
-		}
-		loaded = append(loaded, data[min(-p.Vaddr%8, uint64(len(data))):])
+	segments := slices.DeleteFunc(slices.Clone(f.ELF.ELF.Progs), func(p *elf.Prog) bool { return p.Type != elf.PT_LOAD })
+	if i := slices.IndexFunc(segments, func(p *elf.Prog) bool { return p.Flags&elf.PF_X != 0 }); i >= 0 {
+		set = addressSet{start: segments[i].Vaddr, bits: make([]byte, len(f.ELF.Data(segments[i].Vaddr, segments[i].Filesz))/8+1)}
 	}
-	for _, data := range loaded {
-		for size := f.ELF.PointerSize(); len(data) >= size; data = data[size:] {
-			set.add(f.word(data))
+	// Unwind information names every function, and calls none.
+	unwind := cmp.Or(f.ELF.Section(".eh_frame"), &elf.Section{})
+	size := uint64(f.ELF.PointerSize())
+	for _, p := range segments {
+		data := f.ELF.Data(p.Vaddr, p.Filesz)
+		for at := -p.Vaddr % size; at+size <= uint64(len(data)); at += size {
+			if p.Vaddr+at-unwind.Addr >= unwind.Size {
+				set.add(f.word(data[at:]))
+			}
 		}
 	}
 	for addr := range f.Text().Mentions(got) {
