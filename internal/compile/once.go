@@ -20,6 +20,9 @@ func (b *Binary) heads(f *function) []*body {
 	// Versions of a symbol may be the same code.
 	heads := slices.CompactFunc(slices.Clone(withoutGoWrappers(f)), func(x, y *body) bool { return x.entry == y.entry && !x.inlined && !y.inlined })
 	heads = b.withoutParts(f, heads)
+	if calls := keep(heads, func(h *body) bool { return !cpp.Resumes(h.symbol.Name, h.dwarf) }); len(calls) > 0 {
+		heads = calls
+	}
 	return keep(heads, func(h *body) bool { return !b.delegates(h, heads) })
 }
 

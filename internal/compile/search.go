@@ -218,7 +218,9 @@ func (s *search) addAliases(data *debuginfo.Data) error {
 		if f == nil || f.Outermost().Entry != b.entry {
 			continue
 		}
-		b.dwarf = f.Outermost()
+		if b.dwarf = foldedOr(data, f.Outermost(), b.name); b.dwarf.Folded {
+			continue
+		}
 		isLiteral := b.name.suffix != "" && b.title == b.symbol.Name
 		if !isLiteral && b.dwarf.Language != debuginfo.Assembly {
 			aliases[b.dwarf.Name] = append(aliases[b.dwarf.Name], b)
@@ -233,6 +235,21 @@ func (s *search) addAliases(data *debuginfo.Data) error {
 		}
 	}
 	return err
+}
+
+// foldedOr returns the description of a symbol whose code DWARF gives to twin. That
+// is twin itself, unless the symbol is another function that was folded into it.
+func foldedOr(data *debuginfo.Data, twin *debuginfo.Function, n name) *debuginfo.Function {
+	if twin.LinkageName == n.linked || twin.Name == n.linked || strings.HasSuffix(twin.Name, "::"+n.linked) {
+		return twin
+	}
+	if own := data.FoldedInto(twin, n.linked); own != nil {
+		return own
+	}
+	if twin.Language == debuginfo.Rust { // which has no aliases
+		return twin.Borrowed()
+	}
+	return twin
 }
 
 // functionsCalled looks up a few names one by one, and many in a single pass.

@@ -35,7 +35,12 @@ type Slot struct {
 }
 
 // Convention returns that of the site's function.
-func (f *Frame) Convention() Convention { return f.Lang().Convention(f) }
+func (f *Frame) Convention() Convention {
+	if f.convention == nil {
+		f.convention = new(f.Lang().Convention(f))
+	}
+	return *f.convention
+}
 
 // Call lays out the site's function, which DWARF must describe.
 func (f *Frame) Call() *Call {
@@ -59,6 +64,37 @@ func (f *Frame) Passed(v *debuginfo.Variable) (debuginfo.Location, bool) {
 	return debuginfo.Location{}, false
 }
 
+// Disputed reports whether DWARF, at the function's entry, has a part of some
+// parameter in another register or another slot of the caller's than c does.
+// told gives what DWARF says.
+func (f *Frame) Disputed(c *Call, told func(*debuginfo.Variable) debuginfo.Location) bool {
+	for _, s := range c.Params {
+		if s.Variable == nil || s.Location.Cause == NotPlaced {
+			continue
+		}
+		stated := Place{Location: told(s.Variable)}
+		leaves, _ := f.Leaves(s.Type)
+		for _, l := range leaves {
+			want, cause := stated.Plus(8 * l.Offset).Low(8 * l.Size)
+			if cause != "" || l.Bitfield || want.Op != ir.OpReg && !f.isStackArgument(want) {
+				continue
+			}
+			if got, cause := (Place{Location: s.Location}).Plus(8 * l.Offset).Low(8 * l.Size); cause != "" || got.String() != want.String() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (f *Frame) isStackArgument(x *ir.Expr) bool {
+	if x.Op != ir.OpLoad {
+		return false
+	}
+	base, offset := x.X.Split()
+	return base.Reg == f.Arch.SP && offset >= f.Arch.EntryCFA
+}
+
 // OnStack is an offset into the arguments on the stack, at the entry or at a
 // return instruction.
 func (f *Frame) OnStack(offset int64) debuginfo.Location {
@@ -72,12 +108,12 @@ type Allocator struct {
 	Ints   []string
 	Floats int
 	Stack  int64
+	base   int64
 }
 
-// ArgAllocator returns an Allocator that has all the argument registers.
-func (f *Frame) ArgAllocator() *Allocator {
-	c := f.Convention()
-	return &Allocator{Frame: f, Ints: c.Args, Floats: c.FloatArgs}
+// ArgAllocator returns an Allocator that has all the argument registers of c.
+func (f *Frame) ArgAllocator(c arch.Convention) *Allocator {
+	return &Allocator{Frame: f, Ints: c.Args, Floats: c.FloatArgs, base: c.StackArgs}
 }
 
 // InRegisters gives each leaf a register, if there are enough for all.
@@ -106,7 +142,7 @@ func (a *Allocator) InRegisters(leaves []Leaf) (debuginfo.Location, bool) {
 func (a *Allocator) Push(size, align int64) debuginfo.Location {
 	at := RoundUp(a.Stack, align)
 	a.Stack = at + size
-	return a.OnStack(at)
+	return MemoryAt(ir.Offset(ir.Reg(a.Arch.SP), a.base+at))
 }
 
 // Pointer passes one word, and returns the memory that it points to.

@@ -18,9 +18,10 @@ type Frame struct {
 	// Note tells the user something, once.
 	Note func(format string, args ...any)
 
-	lookedUp bool
-	visible  *debuginfo.Scope
-	layout   *Call
+	lookedUp   bool
+	visible    *debuginfo.Scope
+	layout     *Call
+	convention *Convention
 }
 
 // Lang returns the language of the site's code.

@@ -16,6 +16,9 @@ type Language interface {
 	// Separator ends each of the leading qualifiers that a spec may leave out.
 	Separator() string
 
+	// Caveat says what the user should know about the compiler of the site's code, or is "".
+	Caveat(f *Frame) string
+
 	// Convention returns how the site's function is called. It needs no DWARF.
 	Convention(f *Frame) Convention
 	// Layout places the parameters and results of fn, the site's function.
@@ -26,8 +29,8 @@ type Language interface {
 	// Locate returns where a parameter or a local is, at a site that is not a
 	// return. It corrects, or gives up, what the compiler describes wrongly.
 	Locate(f *Frame, v *debuginfo.Variable) debuginfo.Location
-	// Implicit returns what a name means that is no variable of the function and
-	// comes before any global, such as a member of *this. local reads a variable.
+	// Implicit returns what a name means if that is no variable of the function, such
+	// as a member of *this. It comes before any global. local reads a variable.
 	Implicit(f *Frame, name string, local func(*debuginfo.Variable) Object) (Object, bool)
 	// Pointer reads a pointer in order to follow it.
 	Pointer(f *Frame, p Place) (x *ir.Expr, cause string)

@@ -15,6 +15,9 @@ type Meaning struct {
 	Sequence *Sequence
 	// Show builds the whole value.
 	Show func(Shaper) ir.Value
+	// NoElements and NoTarget say why what DWARF calls a pointer cannot be indexed,
+	// and why it cannot be followed at all.
+	NoElements, NoTarget string
 }
 
 // Shaper builds the values of an object's parts, within the bounds on one value.

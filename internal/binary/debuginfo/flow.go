@@ -141,7 +141,8 @@ func (g *flowGraph) exitFrom(addr uint64) int {
 }
 
 // decode returns the machine code of a function that is not inlined.
-func (f *Function) decode() (*arch.Func, error) {
+// Code decodes the function.
+func (f *Function) Code() (*arch.Func, error) {
 	if f.code != nil {
 		return f.code, nil
 	}
@@ -159,7 +160,7 @@ func (g *flowGraph) decode() bool {
 		return g.decoded
 	}
 	g.tried = true
-	code, err := g.f.decode()
+	code, err := g.f.Code()
 	if err != nil {
 		return false
 	}

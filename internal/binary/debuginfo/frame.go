@@ -209,7 +209,7 @@ func (s *Scope) isNeverFilled(v *Variable, l Location) bool {
 	if f.Inlined() || !inFrame || offset >= 0 || f.entry.unit.compiler() != gcc || !f.Optimised() {
 		return false
 	}
-	code, err := f.decode()
+	code, err := f.Code()
 	return err == nil && f.Ranges[0].Low == f.Entry && !code.MayAddress(offset+f.d.arch.EntryCFA, v.Type.Size())
 }
 

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/goprobe/goprobe/internal/ir"
-
 	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 // Position is a place in the source. File is joined to the build directory.
@@ -35,13 +34,16 @@ type Function struct {
 	Caller *Function
 	// Trampoline marks a wrapper that the compiler made, as Go's ABI wrappers.
 	Trampoline bool
-	// CustomConvention means that the compiler declares that it changed how
-	// arguments or results are passed (DW_CC_nocall). gcc does not say so.
-	CustomConvention bool
+	// Convention is DW_AT_calling_convention, which only LLVM gives.
+	Convention uint64
+	// Folded marks a function whose own code was dropped for that of an identical one.
+	Folded bool
 
 	d      *Data
 	entry  entry
 	params []*Variable
+	// borrowed means that entry describes another function with the same code.
+	borrowed bool
 	// These are filled when first wanted.
 	decl     *Position
 	copies   []*Function
@@ -51,7 +53,6 @@ type Function struct {
 
 // Values of DW_AT_calling_convention.
 const (
-	conventionNoCall      = 3
 	conventionByReference = 4
 	conventionByValue     = 5
 )
@@ -89,12 +90,17 @@ func (d *Data) newFunction(e entry) *Function {
 		}
 		f.Entry = f.Ranges[0].Low
 	}
+	f.readNames()
+	return f
+}
+
+func (f *Function) readNames() {
+	e := f.entry
 	f.Language = e.language()
 	f.Name = e.qualifiedName(f.Language)
 	f.LinkageName = e.linkageName().String()
 	f.Trampoline = e.attr(dwarf.AttrTrampoline).flag()
-	f.CustomConvention = e.inherited(dwarf.AttrCalling).n == conventionNoCall
-	return f
+	f.Convention = e.inherited(dwarf.AttrCalling).n
 }
 
 // entryAddress returns DW_AT_entry_pc, or else the start of the first range,
@@ -312,8 +318,10 @@ func (f *Function) Result() *Type {
 // Typed reports whether Params and Result can be believed. With -g1 and its
 // like, every function seems to take and return nothing.
 func (f *Function) Typed() bool {
-	if f.Language == Go || f.Language == Assembly || len(f.Params()) > 0 {
-		return f.Language != Assembly
+	if f.borrowed || f.Language == Assembly {
+		return false
+	} else if f.Language == Go || len(f.Params()) > 0 {
+		return true
 	}
 	describesTypes := func(a *abbrev) bool {
 		return (a.tag == dwarf.TagSubprogram || a.tag == dwarf.TagVariable) && (a.has(dwarf.AttrType) || a.has(dwarf.AttrPrototyped)) ||
@@ -325,52 +333,4 @@ func (f *Function) Typed() bool {
 		}
 	}
 	return false
-}
-
-// Params returns the parameters in the order of the source, with "this" and
-// with those that were optimised out.
-func (f *Function) Params() []*Variable {
-	if f.params == nil {
-		f.params = []*Variable{}
-		for _, e := range f.paramEntries() {
-			f.params = append(f.params, f.d.newVariable(e, f))
-		}
-	}
-	return slices.Clone(f.params)
-}
-
-// paramEntries puts a copy's parameters in the order of its origin's: gcc
-// reverses those of an inlined copy, and moves or drops those of a clone.
-func (f *Function) paramEntries() []entry {
-	own, origin := f.entry.paramEntries(), f.entry.origin()
-	if origin == f.entry || f.Language == Go && !f.Inlined() {
-		return own
-	}
-	declared := origin.paramEntries()
-	unlinked := slices.ContainsFunc(own, func(e entry) bool { return !e.has(dwarf.AttrAbstractOrigin) })
-	if unlinked && len(own) >= len(declared) && !f.Inlined() {
-		return own
-	}
-	var params []entry
-	for i, e := range declared {
-		if j := slices.IndexFunc(own, func(c entry) bool { return c.origin() == e }); j >= 0 {
-			params, own = append(params, own[j]), slices.Delete(own, j, j+1)
-		} else if i == 0 || !e.attr(dwarf.AttrArtificial).flag() { // not every constructor takes __in_chrg
-			params = append(params, e)
-		}
-	}
-	return append(params, own...)
-}
-
-func (e entry) paramEntries() []entry {
-	var params []entry
-	for c := range e.children() {
-		switch c.tag() {
-		case dwarf.TagFormalParameter:
-			params = append(params, c)
-		case tagGNUParameterPack:
-			params = slices.AppendSeq(params, c.children())
-		}
-	}
-	return params
 }

@@ -174,7 +174,7 @@ func (o owners) of(p Position, r *row) *Function {
 	bestRank := [3]uint64{}
 	for _, f := range o.byFile[p.File] {
 		started, inside := f.startedBy(r), f.Contains(r.addr)
-		if f.Decl().Line > p.Line || f.isClosure() && (!started || !inside) {
+		if f.Decl().Line > p.Line || f.Inlined() && f.IsClosure() && (!started || !inside) {
 			continue
 		}
 		// Of its copies, take the one that is entered here, or else holds the
@@ -204,15 +204,6 @@ func (f *Function) startedBy(r *row) bool { return f.Entry != r.addr || r.view >
 
 func (f *Function) entryView() uint32 {
 	return uint32(min(f.entry.attr(attrGNUEntryView).n, math.MaxUint32))
-}
-
-func (f *Function) isClosure() bool {
-	if !f.Inlined() {
-		return false
-	}
-	name := f.entry.inherited(dwarf.AttrName).String()
-	return strings.HasPrefix(name, "operator()") || strings.HasPrefix(name, "{") ||
-		f.Language == Go && (strings.Contains(name, ".func") || strings.Contains(name, "-range"))
 }
 
 // lineAt returns f's own line at addr, which inside an inlined copy is the call.

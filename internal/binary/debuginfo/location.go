@@ -84,19 +84,23 @@ func (v *Variable) locate(s *Scope) Location {
 	}
 	d := v.entry.unit.obj.d
 	switch {
+	case v.clashes:
+		return unavailable("two variables of that name are declared on one line")
+	case v.Param && v.owner != nil && v.owner.Folded && l.Cause == ir.OptimizedOut && v.entry.attr(dwarf.AttrLocation).isList():
+		return unavailable(InPrologue) // the list is of the code that the linker dropped
 	case d.err != nil:
 		return unavailable(d.err.Error())
 	case l.Kind == Value && s != nil && (!s.atEntry() || l.X.Op != ir.OpReg) && v.Type.Underlying().Kind == Bool:
 		// Past the call itself, gcc tracks only the lowest bit of a truth value.
 		return Location{Kind: Value, X: apply(ir.OpAnd, l.X, ir.Const(1))}
-	case l.Kind == Value && l.X.Op == ir.OpReg && d.arch.PtrSize == 4 && !v.escaped && v.Type.Size() > 4:
+	case l.Kind == Value && l.X.Op == ir.OpReg && d.arch.PtrSize == 4 && !v.Escaped && v.Type.Size() > 4:
 		// clang may name one register for a value that takes two, and not say which half.
 		return unavailable(ir.OptimizedOut)
-	case v.escaped && l.Kind == Memory:
+	case v.Escaped && l.Kind == Memory:
 		return Location{Kind: Memory, X: ir.Load(l.X, d.arch.PtrSize)}
-	case v.escaped && l.Kind == Value:
+	case v.Escaped && l.Kind == Value:
 		return Location{Kind: Memory, X: l.X}
-	case v.escaped && l.Kind != Unavailable:
+	case v.Escaped && l.Kind != Unavailable:
 		return unavailable(ir.OptimizedOut)
 	default:
 		return l

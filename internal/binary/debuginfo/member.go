@@ -21,7 +21,7 @@ type Member struct {
 	Base, Virtual bool
 	// Artificial marks what the compiler added, such as a vtable pointer.
 	Artificial bool
-	// Embedded marks an embedded field in Go.
+	// Embedded marks an embedded field in Go, and the "this" that a lambda captured.
 	Embedded bool
 	// Static marks a C++ static member, which has no offset: see Variable.
 	Static bool
@@ -38,8 +38,28 @@ func (t *Type) Members() []Member {
 				t.members = append(t.members, t.member(e))
 			}
 		}
+		if t.Language == C {
+			shareByteOrder(t.members)
+		}
 	}
 	return slices.Clone(t.members)
+}
+
+// shareByteOrder makes the enums of a big-endian struct big-endian. Before release
+// 14, gcc marks only its other numbers.
+func shareByteOrder(members []Member) {
+	isBig := func(m Member) bool {
+		t := m.Type.Underlying()
+		return t.BigEndian || t.Kind == Array && t.Elem().Underlying().BigEndian
+	}
+	if !slices.ContainsFunc(members, isBig) {
+		return
+	}
+	for i, m := range members {
+		if enum := *m.Type.Underlying(); enum.Kind == Enum {
+			enum.BigEndian, members[i].Type = true, &enum
+		}
+	}
 }
 
 func (t *Type) member(e entry) Member {
@@ -52,6 +72,7 @@ func (t *Type) member(e entry) Member {
 		BitSize:    int64(e.attr(dwarf.AttrBitSize).n),
 		BitOffset:  int64(e.attr(dwarf.AttrDataBitOffset).n),
 	}
+	m.Embedded = m.Embedded || t.Language == CPlusPlus && m.Name == "this"
 	offset := int64(0)
 	if location := e.attr(dwarf.AttrDataMemberLoc); location.isConstant() {
 		offset = int64(location.n)

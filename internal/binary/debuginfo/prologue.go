@@ -22,7 +22,7 @@ type prologue struct {
 // hold: after the prologue in unoptimised code, and otherwise Entry. A loop
 // may jump back to it.
 func (f *Function) BodyStart() uint64 {
-	if f.Inlined() || f.Language == Go || f.Language == Assembly || len(f.Params()) == 0 || f.readPrologue().optimised {
+	if f.Inlined() || f.Language == Go || f.Language == Assembly || len(f.Params()) == 0 && !f.IsClosure() || f.readPrologue().optimised {
 		return f.Entry
 	}
 	return f.readPrologue().stored
@@ -59,7 +59,15 @@ func (f *Function) readPrologue() *prologue {
 	case p.optimised:
 		p.stored = max(p.end, openingEnd(rows, code.High), f.Entry+1)
 	default:
+		// Before a hook for profiling, clang ends the prologue with no statement
+		// begun. It stores the parameters after the hook.
+		opening := func(r row) bool { return r.line == rows[0].line && r.column == 0 }
 		p.stored = p.end
+		if _, early := first(func(r row) bool { return r.is(rowPrologueEnd) && opening(r) }); early {
+			if addr, ok := first(func(r row) bool { return r.addr >= p.end && r.column != 0 }); ok {
+				p.stored = addr
+			}
+		}
 	}
 	return p
 }

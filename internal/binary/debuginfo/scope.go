@@ -1,7 +1,6 @@
 package debuginfo
 
 import (
-	"cmp"
 	"debug/dwarf"
 	"math"
 	"slices"
@@ -59,7 +58,7 @@ func (s *Scope) Variables() []*Variable {
 			index[v.Name] = len(s.variables)
 			s.variables = append(s.variables, v)
 		case !v.Param && !s.isAhead(v):
-			v.Param, v.Result = v.escaped && s.variables[i].Param, v.escaped && s.variables[i].Result
+			v.Param, v.Result = v.Escaped && s.variables[i].Param, v.Escaped && s.variables[i].Result
 			s.variables[i] = v
 		}
 	}
@@ -68,7 +67,7 @@ func (s *Scope) Variables() []*Variable {
 
 // isAhead reports whether the declaration of a local has yet to run.
 func (s *Scope) isAhead(v *Variable) bool {
-	if v.Param || v.owner != s.Func {
+	if v.Param || v.Captured || v.owner != s.Func {
 		return false
 	}
 	if s.line == 0 && s.atStart() {
@@ -118,10 +117,16 @@ func (s *Scope) appendLocals(vars []*Variable, block entry, depth int) []*Variab
 			}
 		}
 	}
+	first := len(vars)
 	for _, e := range locals {
 		if !e.has(dwarf.AttrDeclaration) {
-			vars = append(vars, s.Func.d.newVariable(e, s.Func))
+			v := s.Func.d.newVariable(e, s.Func)
+			v.Captured = depth == 0 && s.Func.captures(v)
+			vars = append(vars, v)
 		}
+	}
+	if s.Func.Language == Go {
+		orderNamesakes(vars[first:])
 	}
 	for _, e := range inner {
 		if depth < maxNesting {
@@ -140,16 +145,24 @@ func (s *Scope) isInside(block entry) bool {
 	return anyContains(block.ranges(), s.Addr)
 }
 
-// Lookup returns the variable that name means here: a local, a parameter, or a
-// global of this unit, searching the enclosing namespaces. Otherwise it is nil,
-// and Data.Globals is the next place to look.
-func (s *Scope) Lookup(name string) *Variable {
+// Local returns the one of Variables that is called name, or nil.
+func (s *Scope) Local(name string) *Variable {
 	vars := s.Variables()
 	if i := slices.IndexFunc(vars, func(v *Variable) bool { return v.Name == name }); i >= 0 {
 		return vars[i]
 	}
+	return nil
+}
+
+// Lookup returns the variable that name means here: a local, a parameter, or a
+// global of this unit, searching the enclosing namespaces. Otherwise it is nil,
+// and Data.Globals is the next place to look.
+func (s *Scope) Lookup(name string) *Variable {
+	if v := s.Local(name); v != nil {
+		return v
+	}
 	q := newQuery(name)
-	for _, qualified := range s.qualify(name) {
+	for _, qualified := range slices.Compact(s.qualify(name)) {
 		q := q
 		if s.Func.Language == Go {
 			q = newQuery(qualified)
@@ -167,7 +180,7 @@ func (s *Scope) Lookup(name string) *Variable {
 func (s *Scope) qualify(name string) []string {
 	switch f := s.Func; f.Language {
 	case Go:
-		return []string{f.entry.origin().unit.rootString(dwarf.AttrName) + "." + name, name}
+		return []string{GoPackage(f.Name) + "." + name, f.entry.origin().unit.rootString(dwarf.AttrName) + "." + name, name}
 	case C:
 		return []string{name}
 	default:
@@ -227,55 +240,4 @@ func (s *Scope) Locate(v *Variable) Location {
 		return s.Func.d.definition(v).Static()
 	}
 	return v.locate(s)
-}
-
-// LiveRanges returns the addresses at which v has a location.
-func (s *Scope) LiveRanges(v *Variable) []Range {
-	f := s.Func
-	ranges := slices.Clone(f.Ranges)
-	if location := v.entry.attr(dwarf.AttrLocation); location.isList() {
-		ranges = nil
-		for item := range location.locationList().items() {
-			ranges = append(ranges, item.Range)
-		}
-	} else if !f.Inlined() && s.Func.ScopeAt(f.Entry, 0).Locate(v).Cause == InPrologue {
-		for i, r := range ranges {
-			if r.contains(f.Entry) {
-				ranges[i].Low = f.readPrologue().stored
-			}
-		}
-	}
-	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Low, b.Low) })
-	var live []Range
-	for _, r := range ranges {
-		switch last := len(live) - 1; {
-		case r.Low >= r.High || f.ScopeAt(r.High-1, 0).Locate(v).Kind == Unavailable:
-		case last >= 0 && live[last].High >= r.Low:
-			live[last].High = max(live[last].High, r.High)
-		default:
-			live = append(live, r)
-		}
-	}
-	return live
-}
-
-// LiveLines returns up to n lines, the nearest to the scope's, at which a
-// probe can read v, in ascending order.
-func (s *Scope) LiveLines(v *Variable, n int) []int {
-	starts, _ := s.Func.Lines() // after an error nothing is live
-	here := cmp.Or(s.line, s.Func.lineAt(s.Addr).Line)
-	distance := func(l Line) int { return max(l.Line-here, here-l.Line) }
-	slices.SortStableFunc(starts, func(a, b Line) int { return cmp.Compare(distance(a), distance(b)) })
-	var lines []int
-	for _, l := range starts {
-		if len(lines) == n || l.File != s.Func.Decl().File || slices.Contains(lines, l.Line) {
-			continue
-		}
-		there := s.Func.ScopeAt(l.Addr, l.Line)
-		if there.Locate(v).Kind != Unavailable && slices.ContainsFunc(there.Variables(), func(w *Variable) bool { return w.entry == v.entry }) {
-			lines = append(lines, l.Line)
-		}
-	}
-	slices.Sort(lines)
-	return lines
 }

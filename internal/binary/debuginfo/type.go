@@ -50,7 +50,10 @@ var qualifierNames = map[dwarf.Tag]string{
 	dwarf.TagConstType: "const", dwarf.TagVolatileType: "volatile", dwarf.TagRestrictType: "restrict", dwarf.TagAtomicType: "_Atomic",
 }
 
-const encodingUTF = 0x10
+const (
+	encodingUTF  = 0x10
+	endianityBig = 1
+)
 
 // baseKinds maps DW_AT_encoding (DWARF 5, section 7.8).
 var baseKinds = map[uint64]Kind{1: Uint, 2: Bool, 3: Complex, 4: Float, 5: Int, 6: Char, 7: Uint, 8: Uchar, encodingUTF: Uint}
@@ -68,6 +71,8 @@ type Type struct {
 	Language Language
 	// UTF marks a Unicode character, such as char16_t or Rust's char.
 	UTF bool
+	// BigEndian marks a number that is stored with its highest byte first.
+	BigEndian bool
 	// Vector marks an Array that is a SIMD vector.
 	Vector bool
 	// GoKind is the reflect.Kind of a Go type, or 0. It is on the type that
@@ -112,7 +117,8 @@ func (d *Data) typeFor(key typeKey) *Type {
 	e := key.entry
 	t := &Type{
 		d: d, entry: e, dimension: key.dimension, Language: key.language, Kind: tagKinds[e.tag()],
-		Vector: e.has(attrGNUVector), GoKind: uint8(e.attr(attrGoKind).n), RuntimeType: e.attr(attrGoRuntimeType).n,
+		BigEndian: e.attr(dwarf.AttrEndianity).n == endianityBig,
+		Vector:    e.has(attrGNUVector), GoKind: uint8(e.attr(attrGoKind).n), RuntimeType: e.attr(attrGoRuntimeType).n,
 	}
 	d.types[key] = t
 	switch tag := e.tag(); {

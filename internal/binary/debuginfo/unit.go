@@ -30,6 +30,7 @@ const (
 	attrGoKind          dwarf.Attr = 0x2900
 	attrGoEmbedded      dwarf.Attr = 0x2903
 	attrGoRuntimeType   dwarf.Attr = 0x2904
+	attrGoClosureOffset dwarf.Attr = 0x2907
 
 	tagGNUParameterPack dwarf.Tag = 0x4108
 )

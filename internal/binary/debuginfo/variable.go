@@ -21,12 +21,18 @@ type Variable struct {
 	Artificial bool
 	// External marks a global that other units can see.
 	External bool
+	// Captured marks a variable that a closure took from the function around it.
+	// ClosureOffset is where the closure keeps it, which Go says from 1.23 on.
+	Captured      bool
+	ClosureOffset int64
+	// Escaped marks a Go variable that lives on the heap: the entry is "&name".
+	Escaped bool
 
 	entry entry
 	// owner is the body that a parameter or local belongs to.
 	owner *Function
-	// escaped marks a Go variable that lives on the heap: the entry is "&name".
-	escaped bool
+	// clashes marks a local that cannot be told from a namesake in its block.
+	clashes bool
 }
 
 func (d *Data) newVariable(e entry, owner *Function) *Variable {
@@ -43,8 +49,9 @@ func (d *Data) newVariable(e entry, owner *Function) *Variable {
 	}
 	v.Type = d.typeOf(e.inherited(dwarf.AttrType).entry(), v.Language)
 	if v.Language == Go {
+		v.ClosureOffset = int64(e.attr(attrGoClosureOffset).n)
 		v.Result = e.inherited(dwarf.AttrVarParam).flag()
-		if v.Name, v.escaped = strings.CutPrefix(v.Name, "&"); v.escaped {
+		if v.Name, v.Escaped = strings.CutPrefix(v.Name, "&"); v.Escaped {
 			v.Type = v.Type.Underlying().Elem()
 		}
 	}

@@ -120,7 +120,12 @@ func extend(ranges []Range, r Range) []Range {
 // inlineIndexes returns the pc-value table of indexes into the inline tree.
 func (f Func) inlineIndexes() uint32 {
 	const index = 2 // abi.PCDATA_InlTreeIndex
-	if f.field(funcNPCData) <= index {
+	return f.pcData(index)
+}
+
+// pcData returns one of the function's optional pc-value tables, or 0.
+func (f Func) pcData(index uint64) uint32 {
+	if uint64(f.field(funcNPCData)) <= index {
 		return 0
 	}
 	return f.field(f.flagsOffset() + 4 + 4*index)
@@ -129,8 +134,13 @@ func (f Func) inlineIndexes() uint32 {
 // inlineTree returns the tree's offset from moduledata.gofunc.
 func (f Func) inlineTree() (uint32, bool) {
 	const index = 3 // abi.FUNCDATA_InlTree
+	return f.dataOffset(index)
+}
+
+// dataOffset returns where one of the function's data is, from moduledata.gofunc.
+func (f Func) dataOffset(index uint64) (uint32, bool) {
 	offset := f.field(f.flagsOffset() + 4 + 4*(uint64(f.field(funcNPCData))+index))
-	return offset, f.flags()>>24 > index && offset != math.MaxUint32
+	return offset, uint64(f.flags()>>24) > index && offset != math.MaxUint32
 }
 
 func (f Func) treeData(base uint64) []byte {

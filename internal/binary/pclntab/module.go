@@ -5,8 +5,10 @@ import "github.com/goprobe/goprobe/elfsym"
 // Positions in runtime.moduledata, in words.
 const (
 	moduleText = 22
-	// Fields come and go ahead of gofunc, so it is sought in this range.
-	moduleFuncDataFirst, moduleFuncDataLast = 36, 48
+	// gofunc is here in Go 1.18 and 1.19, and from 1.20 to 1.26.
+	moduleOldFuncData, moduleFuncData = 38, 40
+	// A later release may move it, so it is sought up to here.
+	moduleLastFuncData = 48
 )
 
 // findHeader returns the address of runtime.pcHeader. A C linker may have
@@ -59,7 +61,8 @@ func (t *Table) moduleWord(i int) uint64 {
 }
 
 // findFuncData returns moduledata.gofunc, from which inline trees are
-// addressed: the one word that makes sense of the first few trees.
+// addressed: the word that makes sense of the first few trees. The words before it
+// are not tried, since they point to tables that can pass for trees.
 func (t *Table) findFuncData() uint64 {
 	const samples = 32
 	var sample []Func
@@ -68,7 +71,11 @@ func (t *Table) findFuncData() uint64 {
 			sample = append(sample, t.Func(i))
 		}
 	}
-	for i := moduleFuncDataFirst; i <= moduleFuncDataLast && t.module != 0; i++ {
+	first := moduleFuncData
+	if t.old {
+		first = moduleOldFuncData
+	}
+	for i := first; i <= moduleLastFuncData && t.module != 0; i++ {
 		base, fits := t.moduleWord(i), true
 		for _, fn := range sample {
 			name, parent, ok := fn.call(fn.treeData(base), 0)

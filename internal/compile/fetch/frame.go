@@ -24,6 +24,9 @@ type frame struct {
 
 func (r *request) newFrame(site *Site) *frame {
 	f := &frame{request: r, Frame: &lang.Frame{File: r.file, Site: site, Of: all.Of, Note: r.note}}
+	if caveat := f.Lang().Caveat(f.Frame); caveat != "" {
+		r.note("%s", caveat)
+	}
 	if site.IsReturn() && site.Start != nil {
 		f.start = r.newFrame(site.Start)
 		f.Entered = f.start.Frame
@@ -124,6 +127,10 @@ func (f *frame) needsDWARF(v probespec.Value) *probespec.Error {
 		why = f.Name + " has none"
 	case err != nil:
 		why = err.Error()
+	}
+	if f.Func != nil && f.Func.Folded {
+		return f.errorf(v.Pos(), "%s cannot be read: the function was folded into %s, and only that is described", v, f.Func.Name).
+			Hint("$arg1 and the like need no debug info")
 	}
 	fault := f.errorf(v.Pos(), "%s needs debug info (DWARF), and %s", v, why)
 	if data != nil {

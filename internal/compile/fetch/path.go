@@ -62,8 +62,13 @@ func (f *frame) index(o lang.Object, v probespec.Value, n int64) (lang.Object, e
 			o, t = to, to.Type.Underlying()
 		}
 	}
-	first, elem := o.Place, t.Elem()
-	switch seq := f.Meaning(o).Sequence; {
+	first, elem, meaning := o.Place, t.Elem(), f.Meaning(o)
+	switch seq := meaning.Sequence; {
+	case meaning.NoTarget != "":
+		return lang.Object{}, f.errorf(v.Pos(), "%s cannot be followed: %s", x, meaning.NoTarget).
+			Hint("give an offset and a type, as in +0(%s):s64", x)
+	case meaning.NoElements != "" && isIndex:
+		return lang.Object{}, f.errorf(v.Pos(), "%s cannot be indexed: %s", x, meaning.NoElements)
 	case seq != nil && isIndex && n >= 0 && seq.Elem != nil:
 		first, elem = seq.At(n), seq.Elem
 	case t.Kind == debuginfo.Pointer:

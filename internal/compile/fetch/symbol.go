@@ -42,7 +42,7 @@ func (f *frame) symbol(v *probespec.Symbol, typed bool) (lang.Object, error) {
 
 // findSymbols returns the data symbols of the longest reading that has any.
 func (f *frame) findSymbols(name probespec.Name) (probespec.Reading, []elfsym.Symbol) {
-	readings := name.Readings()
+	readings := f.readings(name)
 	for _, lookup := range []func(string) []elfsym.Symbol{f.ELF.Lookup, f.lookupSourceName} {
 		for _, reading := range readings {
 			if symbols := slices.DeleteFunc(lookup(reading.Root.Text), lang.IsCode); len(symbols) > 0 {

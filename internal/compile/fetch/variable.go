@@ -9,6 +9,7 @@ import (
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/lang"
+	"github.com/goprobe/goprobe/internal/lang/golang"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -18,7 +19,7 @@ func (f *frame) variable(v *probespec.Variable) (lang.Object, error) {
 	if err != nil {
 		return lang.Object{}, f.noVariable(v, v.Name)
 	}
-	readings := v.Name.Readings()
+	readings := f.readings(v.Name)
 	for _, reading := range readings {
 		// A search of all the DWARF for "s.len" would be slow, and in vain.
 		last := len(reading.Members) == len(readings)-1
@@ -34,6 +35,18 @@ func (f *frame) variable(v *probespec.Variable) (lang.Object, error) {
 		}
 	}
 	return lang.Object{}, f.noVariable(v, readings[len(readings)-1].Root)
+}
+
+// readings returns the ways to part a dotted name into a variable and its members,
+// with the variables of Go spelt as they are linked.
+func (f *frame) readings(name probespec.Name) []probespec.Reading {
+	readings := name.Readings()
+	for i, r := range readings {
+		if linked := golang.Linked(r.Root.Text); linked != r.Root.Text && len(f.ELF.Lookup(linked)) > 0 {
+			readings[i].Root.Text = linked
+		}
+	}
+	return readings
 }
 
 func isData(s elfsym.Symbol) bool { return s.Kind == elfsym.Object || s.Kind == elfsym.TLS }
@@ -70,12 +83,10 @@ func (f *frame) lookup(data *debuginfo.Data, name, file probespec.Name) (o lang.
 
 // inScope finds a local, a member of *this, or a global of the site's unit.
 func (f *frame) inScope(name string) (lang.Object, bool) {
-	for _, v := range f.Scope().Variables() {
-		if v.Name == name {
-			return f.local(v), true
-		}
-	}
 	scope := f.Scope()
+	if v := scope.Local(name); v != nil {
+		return f.local(v), true
+	}
 	if o, ok := f.Of(scope.Func.Language).Implicit(f.Frame, name, f.local); ok {
 		return o, true
 	}
@@ -175,7 +186,7 @@ func (f *frame) noVariable(v *probespec.Variable, name probespec.Name) error {
 // isSourceVariable passes over what the compiler declared for its own use.
 func isSourceVariable(v *debuginfo.Variable) bool {
 	name := v.Name
-	return name != "" && name != "_" && !strings.ContainsAny(name[:1], "~.#") && (!v.Artificial || name == "this")
+	return name != "" && name != "_" && !strings.ContainsAny(name[:1], "~.#") && (!v.Artificial || v.Captured || name == "this")
 }
 
 // group returns the values that $params, $locals or $vars stands for.

@@ -25,9 +25,17 @@ const (
 	byX87
 )
 
-// Layout follows the System V psABIs for x86 and the AAPCS64 for arm64.
+// Layout follows the function's convention.
 func (Language) Layout(f *lang.Frame, fn *debuginfo.Function) *lang.Call {
-	layout, args, known := &lang.Call{}, f.ArgAllocator(), true
+	if isWin64(f) {
+		return win64Layout(f, fn, false)
+	}
+	return platformLayout(f, fn)
+}
+
+// platformLayout follows the System V psABIs for x86 and the AAPCS64 for arm64.
+func platformLayout(f *lang.Frame, fn *debuginfo.Function) *lang.Call {
+	layout, args, known := &lang.Call{}, f.ArgAllocator(f.Arch.C), true
 	if t := fn.Result(); t.Underlying().Kind != debuginfo.Void {
 		result := lang.Slot{Type: t, Location: lang.Nowhere(lang.NotPlaced)}
 		switch how, words := classify(f, t); how {

@@ -3,7 +3,6 @@
 package c
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
@@ -14,22 +13,8 @@ import (
 // Language is C. C++ and Rust embed it, for they share its compilers' back ends.
 type Language struct{}
 
-var (
-	// A clone loses or changes parameters, and these two sorts may lose the result.
-	cloneSuffix      = regexp.MustCompile(`\.(isra|constprop|part|specialized|argprom|argelim)\b`)
-	resultlessSuffix = regexp.MustCompile(`\.(isra|part|retelim)\b`)
-)
-
-// Convention is the platform's, unless the optimiser changed it. On i386 it passes
-// the arguments of a static function in registers.
-func (Language) Convention(f *lang.Frame) lang.Convention {
-	custom := f.Scope() != nil && f.Scope().Func.CustomConvention
-	return lang.Convention{
-		Convention: f.Arch.C,
-		OwnArgs:    custom || cloneSuffix.MatchString(f.Symbol) || f.Arch.Name == ir.I386 && f.IsPrivate() && !f.IsUnoptimised(),
-		OwnResults: custom || resultlessSuffix.MatchString(f.Symbol),
-	}
-}
+// Caveat has none.
+func (Language) Caveat(*lang.Frame) string { return "" }
 
 // Withheld is true of a parameter that LLVM finds no use for.
 func (Language) Withheld(f *lang.Frame, v *debuginfo.Variable) bool {
@@ -42,6 +27,9 @@ func builtByGCC(f *lang.Frame) bool { return strings.HasPrefix(f.Scope().Func.Pr
 // stand in for a frame that is not built yet.
 func (Language) Locate(f *lang.Frame, v *debuginfo.Variable) debuginfo.Location {
 	loc := f.Scope().Locate(v)
+	if fn := f.Scope().Func; v.Param && f.Kind != lang.Body && f.Addr >= fn.Entry && f.Addr < fn.BodyStart() && isWin64(f) {
+		loc = lang.Nowhere(debuginfo.InPrologue) // though its slot is in the caller's frame
+	}
 	if f.Scope().MayLackDereference(v, loc) {
 		if how, _ := classify(f, v.Type); how == byPointer {
 			return lang.MemoryAt(ir.Load(loc.X, f.Arch.PtrSize))

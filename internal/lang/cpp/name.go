@@ -1,6 +1,7 @@
 package cpp
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -55,4 +56,22 @@ func IsLaterVariant(first, second string) bool {
 		i++
 	}
 	return strings.ContainsRune("CD", rune(first[i-1])) && lang.IsDigits(first[i:i+1]+second[i:i+1]) && first[i+1:] == second[i+1:]
+}
+
+var coroutinePart = regexp.MustCompile(`^_Z[^.]*(\.Frame[^.]*)?\.(actor|resume|destroy|cleanup)\b`)
+
+// Resumes reports whether a body only resumes or destroys a coroutine, whose name
+// DWARF gives it. symbol is empty for an inlined copy, and fn may be nil.
+func Resumes(symbol string, fn *debuginfo.Function) bool {
+	if coroutinePart.MatchString(symbol) {
+		return true
+	}
+	if fn == nil || fn.Language != debuginfo.CPlusPlus {
+		return false
+	}
+	if params := fn.Params(); len(params) == 1 && strings.HasSuffix(params[0].Type.Underlying().Elem().Name, ".Frame") {
+		return true // gcc's take the frame in place of the parameters
+	}
+	return fn.Inlined() && strings.HasPrefix(fn.Caller.Name, "std::") && strings.Contains(fn.Caller.Name, "::coroutine_handle<") &&
+		!strings.HasPrefix(fn.Name, "std::")
 }

@@ -45,14 +45,53 @@ func (Language) Layout(f *lang.Frame, fn *debuginfo.Function) *lang.Call {
 	listsDictionary := slices.ContainsFunc(layout.Params, func(s lang.Slot) bool { return s.Variable.Name == ".dict" })
 	if m := shaped.FindStringSubmatch(fn.Name); m != nil && !listsDictionary && !unshaped.MatchString(fn.Name) {
 		afterReceiver := min(len(m[1]), len(layout.Params), 1)
+		if before(f, "go1.20") {
+			afterReceiver = 0
+		}
 		layout.Params = slices.Insert(layout.Params, afterReceiver, lang.Slot{})
 	}
-	a := f.ArgAllocator()
-	known := passAll(a, layout.Params, true)
-	results := f.ArgAllocator()
-	results.Stack = lang.RoundUp(a.Stack, f.WordSize())
+	convention := f.Convention().Convention
+	args, results := f.ArgAllocator(convention), f.ArgAllocator(convention)
+	known := passAll(args, layout.Params, true)
+	results.Stack = lang.RoundUp(args.Stack, f.WordSize())
 	passAll(results, layout.Results, known)
+	if before(f, "go1.22") && !fn.Inlined() && !listsAll(f, fn, layout, results.Stack) {
+		// The results in registers do not depend on the parameters.
+		for i := range layout.Params {
+			layout.Params[i].Location = lang.Nowhere(lang.NotPlaced)
+		}
+		for i, s := range layout.Results {
+			if s.Location.Kind == debuginfo.Memory {
+				layout.Results[i].Location = lang.Nowhere(lang.NotPlaced)
+			}
+		}
+	}
 	return layout
+}
+
+// listsAll reports whether a layout accounts for all the parameters. Before Go 1.22
+// DWARF leaves out those that are blank or unnamed, but they are passed all the
+// same. stack is the bytes that the layout puts there.
+func listsAll(f *lang.Frame, fn *debuginfo.Function, layout *lang.Call, stack int64) bool {
+	spills := &lang.Allocator{Frame: f, Stack: lang.RoundUp(stack, f.WordSize())}
+	for _, s := range layout.Params {
+		switch {
+		case s.Type == nil && len(f.Convention().Args) > 0:
+			spills.Push(f.WordSize(), f.WordSize())
+		case s.Type != nil && s.Location.Kind != debuginfo.Memory:
+			spills.Push(max(f.SizeOf(s.Type), 0), f.AlignOf(s.Type, f.WordSize()))
+		}
+	}
+	// A small one can hide in padding, and then only moves those after it.
+	entry := fn.ScopeAt(fn.Entry, 0)
+	size, ok := argsSize(f, fn)
+	return ok && size == lang.RoundUp(spills.Stack, f.WordSize()) &&
+		!f.Disputed(layout, func(v *debuginfo.Variable) debuginfo.Location { return described(f, entry, v) })
+}
+
+func argsSize(f *lang.Frame, fn *debuginfo.Function) (int64, bool) {
+	record, ok := tableFunc(f, fn.Entry)
+	return lang.RoundUp(record.ArgsSize(), f.WordSize()), ok
 }
 
 // passAll places values in order. After one of unknown size, none is placed.

@@ -51,7 +51,7 @@ func main() { s := []string{"b", "a"}; slices.Sort(s); fmt.Println(s) }`})
 }
 
 func compareRegisters(f *lang.Frame, param lang.Slot) (compared int, differences []string) {
-	told := lang.Place{Location: described(f, param.Variable)}
+	told := lang.Place{Location: described(f, f.Scope(), param.Variable)}
 	leaves, _ := f.Leaves(param.Type)
 	for _, l := range leaves {
 		want, cause := told.Plus(8 * l.Offset).Low(8 * l.Size)

@@ -56,6 +56,9 @@ func (Language) Pointer(f *lang.Frame, p lang.Place) (x *ir.Expr, cause string) 
 	if cause != "" {
 		return nil, cause
 	}
+	if cause := Untested(f); cause != "" && offsetInG(f, "stack") != 0 {
+		return nil, cause
+	}
 	op := ir.Apply
 	low, top := stackBounds(f)
 	inStack := op(ir.OpSub, op(ir.OpLess, then, top), op(ir.OpLess, then, low))
@@ -82,14 +85,18 @@ func goidOffset(f *lang.Frame) (int64, bool) {
 	case "go1.23", "go1.24":
 		return 160, true
 	}
-	data, err := f.DWARF()
-	if err != nil {
-		return 0, false
+	offset := offsetInG(f, "goid")
+	return offset, offset >= 0
+}
+
+// offsetInG returns where DWARF has a field of runtime.g, or -1.
+func offsetInG(f *lang.Frame, name string) int64 {
+	if data, err := f.DWARF(); err == nil {
+		if g, _ := data.TypeNamed("runtime.g"); g != nil {
+			if field, ok := f.Only(lang.Object{Type: g}, name); ok {
+				return field.Bit / 8
+			}
+		}
 	}
-	g, err := data.TypeNamed("runtime.g")
-	if g == nil || err != nil {
-		return 0, false
-	}
-	id, ok := f.Only(lang.Object{Type: g}, "goid")
-	return id.Bit / 8, ok
+	return -1
 }

@@ -25,6 +25,9 @@ func showInterface(f *lang.Frame, sh lang.Shaper, o lang.Object) ir.Value {
 // dynamicName reads a type's name from its descriptor, as reflect does: see
 // Type and Name in Go's internal/abi.
 func dynamicName(f *lang.Frame, typ *ir.Expr) ir.Value {
+	if cause := Untested(f); cause != "" {
+		return lang.Unavailable(cause)
+	}
 	start, end := f.ELF.Lookup("runtime.types"), f.ELF.Lookup("runtime.etypes")
 	if len(start) == 0 || len(end) == 0 {
 		return lang.Unavailable("the symbol runtime.types is missing")

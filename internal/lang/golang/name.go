@@ -1,6 +1,7 @@
 package golang
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,3 +17,18 @@ func (Language) Spellings(path string) []string {
 
 // Separator is that of an import path.
 func (Language) Separator() string { return "/" }
+
+// Linked spells a package's variable as the linker does, which escapes the dots in
+// the last element of the import path, and whatever in it is not plain ASCII.
+func Linked(name string) string {
+	dot, slash := strings.LastIndexByte(name, '.'), strings.LastIndexByte(name, '/')
+	var out strings.Builder
+	for i := range len(name) {
+		if c := name[i]; i < dot && (c == '.' && i > slash || c > '~') {
+			fmt.Fprintf(&out, "%%%02x", c)
+		} else {
+			out.WriteByte(c)
+		}
+	}
+	return out.String()
+}

@@ -12,17 +12,14 @@ func (Language) Locate(f *lang.Frame, v *debuginfo.Variable) debuginfo.Location 
 	if loc, ok := f.Passed(v); ok {
 		return loc
 	}
-	return described(f, v)
-}
-
-// Implicit finds nothing.
-func (Language) Implicit(*lang.Frame, string, func(*debuginfo.Variable) lang.Object) (lang.Object, bool) {
-	return lang.Object{}, false
+	if v.ClosureOffset != 0 && f.Kind == lang.Entry {
+		return inClosure(f, v)
+	}
+	return withoutStalePointers(f, v, described(f, f.Scope(), v))
 }
 
 // described is Scope.Locate, less what Go's compiler describes wrongly.
-func described(f *lang.Frame, v *debuginfo.Variable) debuginfo.Location {
-	scope := f.Scope()
+func described(f *lang.Frame, scope *debuginfo.Scope, v *debuginfo.Variable) debuginfo.Location {
 	loc := scope.Locate(v)
 	if leaves, _ := f.Leaves(v.Type); len(leaves) > 1 && (loc.Kind == debuginfo.Value || loc.Kind == debuginfo.Memory) {
 		// When just one field is left, its place is given as the whole's, with

@@ -1,0 +1,135 @@
+package arch
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/arch/arm64/arm64asm"
+	"golang.org/x/arch/x86/x86asm"
+)
+
+// CallsSince walks back from addr along every path, as far as an instruction that
+// reaches the word at offset from the stack pointer, or that takes an address from
+// start up to it. It hands each call on the way to visit, which says whether to go on.
+func (f *Func) CallsSince(addr uint64, start, offset int64, visit func(call Branch) bool) {
+	sources := map[uint64][]int{} // by target, with the indirect jumps under 0
+	for i, in := range f.insns {
+		if in.flow == flowJump || in.flow == flowBranch || in.flow == flowIndirectJump {
+			sources[in.target] = append(sources[in.target], i)
+		}
+	}
+	first, ok := f.index(addr)
+	seen := map[int]bool{}
+	for queue := []int{first}; ok && len(queue) > 0; queue = queue[1:] {
+		i := queue[0]
+		before := slices.Clip(sources[f.insns[i].addr])
+		switch {
+		case f.insns[i].addr == f.entry:
+			continue
+		case i > 0 && f.insns[i-1].flow.continues():
+			before = append(before, i-1)
+		case len(before) == 0:
+			before = sources[0]
+		}
+		for _, j := range before {
+			in := &f.insns[j]
+			if !seen[j] && !f.reaches(in, start, offset) &&
+				(!in.flow.isCall() || visit(Branch{Addr: in.addr, Target: in.target, Call: true})) {
+				queue = append(queue, j)
+			}
+			seen[j] = true
+		}
+	}
+}
+
+func (f *Func) reaches(in *insn, start, offset int64) bool {
+	covers := func(at, size int64) bool { return at <= offset && offset < at+size }
+	if x, isX86 := f.arch.set.(x86); isX86 {
+		inst := x.operands(in)
+		return slices.ContainsFunc(inst.Args[:], func(arg x86asm.Arg) bool {
+			mem, _ := arg.(x86asm.Mem)
+			base, _ := general(mem.Base)
+			at := int64(int32(mem.Disp))
+			return base == "sp" && (covers(at, int64(inst.MemBytes)) || inst.Op == x86asm.LEA && start <= at && at <= offset)
+		})
+	}
+	w := wordOf(in)
+	switch at, isSum := w.addend(); {
+	case w.base() != arm64SP:
+		return false
+	case isSum:
+		return start <= at && at <= offset
+	case w.is(0xff800000, 0xf9000000): // ldr and str
+		return covers(8*w.field(10, 12), 8)
+	case w.is(0xffa00c00, 0xf8000000): // ldur and stur
+		return covers(w.signed(12, 9), 8)
+	case w.is(0xff800000, 0xa9000000): // ldp and stp
+		return covers(8*w.signed(15, 7), 16)
+	case w.is(0xff800000, 0xad000000): // those of vector registers
+		return covers(16*w.signed(15, 7), 32)
+	default:
+		return false
+	}
+}
+
+// SetsSecondResult reports whether, on the way straight to a return, f puts a value
+// in the second result register that nothing but its caller can read.
+func (f *Func) SetsSecondResult() bool {
+	for ret := range f.insns {
+		for i := ret - 1; f.insns[ret].flow == flowReturn && i >= 0; i-- {
+			in := &f.insns[i]
+			named, set := f.setsSecondResult(in)
+			if set {
+				return true
+			}
+			if named || in.flow != flowNext && in.flow != flowBranch {
+				break
+			}
+		}
+	}
+	return false
+}
+
+var arm64SecondResult = regexp.MustCompile(`\b[WX]1\b`)
+
+func (f *Func) setsSecondResult(in *insn) (named, set bool) {
+	x, isX86 := f.arch.set.(x86)
+	if !isX86 {
+		inst, err := arm64asm.Decode(in.bytes)
+		at := slices.IndexFunc(inst.Args[:], func(a arm64asm.Arg) bool { return a != nil && arm64SecondResult.MatchString(a.String()) })
+		op := inst.Op.String()
+		reads := strings.HasPrefix(op, "ST") || slices.Contains([]string{"CMP", "CMN", "TST", "CCMP", "CCMN"}, op) || in.flow != flowNext
+		return at >= 0 || err != nil, !reads && (at == 0 || at == 1 && inst.Op == arm64asm.LDP)
+	}
+	inst := x.operands(in)
+	at := slices.IndexFunc(inst.Args[:], func(arg x86asm.Arg) bool { return names(arg, "dx") })
+	dest, _ := general(inst.Args[0])
+	return at >= 0 || inst.Op == 0 || slices.Contains(readsAX, inst.Op), dest == "dx" && inst.Args[1] != nil && !isComparison(inst.Op) ||
+		dest == "dx" && inst.Op != x86asm.POP && slices.Contains(overwrites, inst.Op)
+}
+
+// names reports whether an operand is a register, or an address that uses it.
+func names(arg x86asm.Arg, register string) bool {
+	mem, _ := arg.(x86asm.Mem)
+	return slices.ContainsFunc([]x86asm.Arg{arg, mem.Base, mem.Index}, func(a x86asm.Arg) bool {
+		name, _ := general(a)
+		return name == register
+	})
+}
+
+// CopiesIncoming reports whether x86 code, between its entry and end, copies what
+// its caller left in one of some registers.
+func (f *Func) CopiesIncoming(end uint64, registers ...string) bool {
+	x, isX86 := f.arch.set.(x86)
+	written := map[string]bool{}
+	for i, _ := f.index(f.entry); isX86 && i < len(f.insns) && f.insns[i].addr < end; i++ {
+		inst := x.operands(&f.insns[i])
+		if source, _ := general(inst.Args[1]); inst.Op == x86asm.MOV && slices.Contains(registers, source) && !written[source] {
+			return true
+		}
+		dest, _ := general(inst.Args[0])
+		written[dest] = written[dest] || inst.Op != x86asm.PUSH
+	}
+	return false
+}
