@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/goprobe/goprobe/internal/compile/fetch"
 	"github.com/goprobe/goprobe/internal/hit"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/monotonic"
@@ -30,6 +31,11 @@ type TraceOptions struct {
 	Where string
 	// MaxString is the most bytes of a string that are read. Zero means 256.
 	MaxString int
+	// Depth, if not zero, shows values by their meaning, and follows that many
+	// levels of pointers.
+	Depth int
+	// MaxItems is the most elements of a container that are read. Zero means 64.
+	MaxItems int
 	// Buffer is the bytes of each CPU's ring, in which hits wait for the loop.
 	// Zero means 8 MiB, or less beyond 8 CPUs.
 	Buffer int
@@ -47,6 +53,10 @@ func (o TraceOptions) check(specs []string) error {
 		return errors.New("following descendants needs a PID")
 	case o.MaxString < 0 || o.MaxString > hit.MaxString:
 		return fmt.Errorf("MaxString must be from 0 to %d", hit.MaxString)
+	case o.Depth < 0 || o.Depth > fetch.MaxDepth:
+		return fmt.Errorf("the Depth must be from 0 to %d", fetch.MaxDepth)
+	case o.MaxItems < 0 || o.MaxItems > fetch.MaxItems:
+		return fmt.Errorf("MaxItems must be from 0 to %d", fetch.MaxItems)
 	case o.Buffer < 0 || o.Buffer > tracer.MaxBuffer:
 		return fmt.Errorf("the size of Buffer must be from 0 to %d", tracer.MaxBuffer)
 	}
@@ -83,6 +93,7 @@ func Trace(ctx context.Context, binary string, specs []string, o TraceOptions) (
 		return nil, err
 	}
 	source.PID, source.Process.PID = o.PID, o.PID
+	source.Extent = fetch.Extent{Deep: o.Depth > 0, Depth: o.Depth, MaxItems: o.MaxItems}
 	options := tracer.Options{
 		Source: source, Scope: tracer.Scope{PID: o.PID, Follow: o.Follow, Cgroup: o.Cgroup}, MaxString: o.MaxString, Log: o.log(),
 	}

@@ -23,6 +23,7 @@ const (
 	String   Kind = "string"   // String, Len
 	List     Kind = "list"     // Len, Index
 	Struct   Kind = "struct"   // Field
+	Map      Kind = "map"      // Field by key; Len, and Index for a Struct of "key" and "value"
 )
 
 // Value is a value of a hit, in the shape that JSON gives it. It is valid for as
@@ -54,6 +55,8 @@ func (v Value) Kind() Kind {
 		return Invalid
 	case len(v.raw.Cell().Enum) > 0:
 		return Enum
+	case v.raw.IsMap():
+		return Map
 	}
 	return kinds[v.raw.Kind()]
 }
@@ -101,7 +104,7 @@ func (v Value) Len() int {
 	switch v.Kind() {
 	case String:
 		return len(v.raw.Bytes(new([]byte)))
-	case List:
+	case List, Map:
 		return v.raw.Len()
 	}
 	return 0
@@ -109,15 +112,16 @@ func (v Value) Len() int {
 
 // Index returns an element of a List. If there is none, the result's Err says so.
 func (v Value) Index(i int) Value {
-	if v.Kind() != List {
+	if kind := v.Kind(); kind != List && kind != Map {
 		return Value{}
 	}
 	return Value{v.raw.Index(i)}
 }
 
-// Field returns a member of a Struct. If there is none, the result's Err says so.
+// Field returns a member of a Struct, or the value of a key in a Map. If there is
+// none, the result's Err says so.
 func (v Value) Field(name string) Value {
-	if v.Kind() != Struct {
+	if kind := v.Kind(); kind != Struct && kind != Map {
 		return Value{}
 	}
 	return Value{v.raw.Field(name)}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/goprobe/goprobe/internal/compile"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/tracer"
 	"github.com/goprobe/goprobe/probespec"
@@ -20,6 +21,7 @@ import (
 type binaryFlags struct {
 	pid       int
 	debugDirs []string
+	extent    fetch.Extent
 }
 
 func (f *binaryFlags) register(cmd *cobra.Command) {
@@ -28,7 +30,7 @@ func (f *binaryFlags) register(cmd *cobra.Command) {
 }
 
 func (f *binaryFlags) lookup() (tracer.Lookup, error) {
-	lookup := tracer.Lookup{PID: f.pid, DebugDirs: f.debugDirs}
+	lookup := tracer.Lookup{PID: f.pid, DebugDirs: f.debugDirs, Extent: f.extent}
 	if f.pid < 0 {
 		return lookup, usageErrorf("-p needs a process id, not %d", f.pid)
 	}

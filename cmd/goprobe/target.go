@@ -28,10 +28,11 @@ type targetFlags struct {
 }
 
 // compileFlags mean something only with a BINARY and a SPEC.
-var compileFlags = []string{"spec", "file", "exact", "returns", "no-inlines", "max-probes"}
+var compileFlags = []string{"spec", "file", "exact", "returns", "no-inlines", "max-probes", "depth", "max-items"}
 
 func (f *targetFlags) register(cmd *cobra.Command) {
 	f.specFlags.register(cmd)
+	f.registerExtent(cmd)
 	flags := cmd.Flags()
 	flags.Lookup("pid").Usage = "trace only process `PID`, and use the BINARY that it has mapped"
 	flags.BoolVar(&f.follow, "follow", false, "trace the descendants of the COMMAND or PID too")

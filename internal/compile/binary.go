@@ -40,6 +40,8 @@ type OpenOptions struct {
 	Offline  bool
 	// Context, if set, cancels a download that any later call starts.
 	Context context.Context
+	// Extent is how much of each value is shown.
+	Extent fetch.Extent
 }
 
 // Binary is an ELF file that specs are compiled against. It reads only what
@@ -82,7 +84,7 @@ func Open(f *os.File, path string, o OpenOptions) (*Binary, error) {
 	}
 	o.Name = opened.Name
 	b := &Binary{
-		file: f, options: o, values: &fetch.Binary{File: opened}, elf: opened.ELF, arch: opened.Arch,
+		file: f, options: o, values: &fetch.Binary{File: opened, Extent: o.Extent}, elf: opened.ELF, arch: opened.Arch,
 		info:      ir.Binary{Path: path, Arch: opened.Arch.Name, Identity: ir.IdentityOf(stat)},
 		debugFile: opened.DebugFile, dwarf: opened.DWARF, goTable: opened.GoTable, frames: opened.Frames,
 	}

@@ -47,6 +47,8 @@ type Block struct {
 	Cell Cell `json:"cell"`
 
 	Size int `json:"-"`
+	// Parts is set, and nothing else, for the Type of an ir.Join.
+	Parts *ir.Value `json:"-"`
 	// Zero lists what must be cleared, after the first word.
 	Zero []Extent `json:"-"`
 	// most is the size with all that the block may lead to.
@@ -85,14 +87,15 @@ type Extent struct {
 
 // Cell is the place of one ir.Value, with what it takes to show it.
 type Cell struct {
-	Name  string          `json:"name,omitempty"`
-	Kind  ir.Kind         `json:"kind"`
-	Text  string          `json:"text,omitempty"`
-	Size  int             `json:"size,omitempty"`
-	Enum  []ir.Enumerator `json:"enum,omitempty"`
-	Match []uint64        `json:"match,omitempty"`
-	Cut   bool            `json:"cut,omitempty"`
-	Unit  int             `json:"unit,omitempty"`
+	Name   string          `json:"name,omitempty"`
+	Kind   ir.Kind         `json:"kind"`
+	Text   string          `json:"text,omitempty"`
+	Size   int             `json:"size,omitempty"`
+	Enum   []ir.Enumerator `json:"enum,omitempty"`
+	Match  []uint64        `json:"match,omitempty"`
+	Cut    bool            `json:"cut,omitempty"`
+	Format ir.Format       `json:"format,omitempty"`
+	Unit   int             `json:"unit,omitempty"`
 	// Slot is 8 bytes: a scalar extended to 64 bits, a string's span, a choice's
 	// selector, a list's first block or, with no Elem, its length. Status is one byte.
 	Slot   int `json:"slot,omitempty"`

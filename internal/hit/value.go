@@ -1,9 +1,13 @@
 package hit
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 	"unsafe"
@@ -81,6 +85,8 @@ func (v Value) Kind() ir.Kind {
 	switch {
 	case v.cell == nil:
 		return ir.Unavailable
+	case v.cell.Kind == ir.Join || v.cell.Format == ir.FormatTime:
+		return ir.String
 	case v.cell.Kind != ir.Ref:
 		return v.cell.Kind
 	case v.Uint() == 0:
@@ -103,12 +109,18 @@ func (v Value) Cause() string {
 		return CauseAbsent
 	case c.Kind == ir.Unavailable:
 		return c.Text
+	case c.Format == ir.FormatTime:
+		return cmp.Or(v.Index(0).Cause(), v.Index(1).Cause())
 	case c.Status == 0:
 		return v.causeOfAll()
 	}
 	switch c, status := v.cell, v.status(); {
 	case status >= FirstCause:
-		return v.hit.Layout.Tables.Causes[status-FirstCause]
+		cause := v.hit.Layout.Tables.Causes[status-FirstCause]
+		if c.Kind == ir.Join && strings.HasSuffix(cause, opensCause) {
+			return cause + string(v.hit.Record.Span(v.base+c.Slot))
+		}
+		return cause
 	case status == Unread && c.NeedsEntry && v.hit.Record.Uint64(EntryTimeAt) == 0:
 		return CauseNoEntry
 	case status == Unread && c.Kind == ir.Delta:
@@ -185,6 +197,8 @@ func (v Value) Bytes(buffer *[]byte) []byte {
 		out = append(out, byte(v.Uint()))
 	case c.Kind == ir.Char:
 		out = utf8.AppendRune(out, rune(v.Uint()))
+	case c.Format == ir.FormatTime:
+		out = time.Unix(v.Index(0).Int(), v.Index(1).Int()).UTC().AppendFormat(out, time.RFC3339Nano)
 	case c.Unit > 1:
 		out = appendWide(out, v.hit.Record.Span(v.base+c.Slot), c.Unit)
 	default:
@@ -229,8 +243,41 @@ func (v Value) Index(i int) Value {
 	return Value{}
 }
 
-// Field returns a member of a Struct.
-func (v Value) Field(name string) Value { return v.Parts().find(name) }
+// IsMap reports whether the value is a List that is shown as an object.
+func (v Value) IsMap() bool { return v.cell != nil && v.cell.Format == ir.FormatMap }
+
+// Key returns, as Bytes does, the name by which a value shows as a map's key.
+func (v Value) Key(buffer *[]byte) []byte {
+	switch name, kind := v.Enum(), v.Kind(); {
+	case name != "":
+		*buffer = append((*buffer)[:0], name...)
+	case kind == ir.Signed:
+		*buffer = strconv.AppendInt((*buffer)[:0], v.Int(), 10)
+	case kind == ir.Unsigned:
+		*buffer = strconv.AppendUint((*buffer)[:0], v.Uint(), 10)
+	default:
+		return v.Bytes(buffer)
+	}
+	return *buffer
+}
+
+// Field returns a member of a Struct, or the value of a key in a map.
+func (v Value) Field(name string) Value {
+	if !v.IsMap() {
+		return v.Parts().find(name)
+	}
+	var buffer []byte
+	for entries := v.Parts(); entries.More(); {
+		entry := entries.Next()
+		if key := entry.Index(0); key.IsKey() && !key.Cut() && string(key.Key(&buffer)) == name {
+			return entry.Index(1)
+		}
+	}
+	return Value{}
+}
+
+// IsKey reports whether a map's key has a name to show.
+func (v Value) IsKey() bool { return v.Cause() == "" && v.Kind() != ir.Null }
 
 // Parts steps through the members of a Struct or the elements of a List.
 type Parts struct {

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -22,6 +23,10 @@ type Loop struct {
 	Yield *Expr `json:"yield,omitempty"`
 	// Items describe the element, usually by its address, or its key's and value's.
 	Items []*Expr `json:"items"`
+	// Valid, if set, is tested once a List has read an element, and has the Items
+	// as its variables. Unless it holds, another thread has changed the element
+	// meanwhile, and the list is cut before it.
+	Valid *Expr `json:"valid,omitempty"`
 	// Next gives the leading variables their next values, all at once.
 	Next []*Expr `json:"next"`
 	// Turns is the most turns. A list that needs more is cut, and a search fails.
@@ -42,6 +47,17 @@ func (l *Loop) With(x *Expr) (*Loop, *Expr) {
 	out := *l
 	out.Init = append(slices.Clip(l.Init), x)
 	return &out, Var(len(l.Init))
+}
+
+// Counting is With for a variable that changes by step after each element.
+func (l *Loop) Counting(first *Expr, step int64) (*Loop, *Expr) {
+	out, count := l.With(first)
+	out.Next = slices.Clone(l.Next)
+	for len(out.Next) < len(l.Init) {
+		out.Next = append(out.Next, Var(len(out.Next)))
+	}
+	out.Next = append(out.Next, If(cmp.Or(l.Yield, Const(1)), Offset(count, step), count))
+	return out, count
 }
 
 // Find returns an item of the first element for which match holds, or is

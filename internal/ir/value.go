@@ -21,6 +21,9 @@ const (
 	CString Kind = "cstring"
 	// String is the Len characters at address X.
 	String Kind = "string"
+	// Join is a Free Ref whose Type is the parts of one string, as an error's
+	// text is. See Concat.
+	Join Kind = "join"
 	// Comm is the thread's name.
 	Comm Kind = "comm"
 )
@@ -37,8 +40,8 @@ const (
 	// zero-extended. A field with no Match is the default and must come last;
 	// with no default, any other number is unreadable.
 	Choice Kind = "choice"
-	// Ref is the Type at address X, or null for 0. It is the address itself in
-	// a cycle, and when it lies within Bound other Refs that are not Free.
+	// Ref is the Type at address X, or null for 0. Unless Free, it is the
+	// address itself in a cycle, and within Bound other Refs that are not Free.
 	Ref Kind = "ref"
 )
 
@@ -54,6 +57,17 @@ const (
 	Latency Kind = "latency"
 	// Delta is the change in the perf counter Text since the call's entry.
 	Delta Kind = "delta"
+)
+
+// Format is a way to show a value other than its Kind's own.
+type Format string
+
+// The formats.
+const (
+	// FormatMap shows a List of keys and values, each pair a Struct, as an object.
+	FormatMap Format = "map"
+	// FormatTime shows a Struct of Unix seconds and nanoseconds as RFC 3339 text.
+	FormatTime Format = "time"
 )
 
 // OptimizedOut is the Text of a value that the compiler discarded.
@@ -80,7 +94,8 @@ type Value struct {
 	Cut bool `json:"cut,omitempty"`
 	// Unit is the bytes in each character of a wide string: 2 for UTF-16, and 4
 	// for UTF-32. It is 0 for bytes.
-	Unit int `json:"unit,omitempty"`
+	Unit   int    `json:"unit,omitempty"`
+	Format Format `json:"format,omitempty"`
 
 	// Loop walks a List whose elements do not lie side by side.
 	Loop *Loop `json:"loop,omitempty"`
@@ -130,7 +145,7 @@ func (v *Value) IsScalar() bool {
 
 // IsString reports whether the value is text read from the traced thread.
 func (v *Value) IsString() bool {
-	return v.Kind == CString || v.Kind == String || v.Kind == Comm
+	return v.Kind == CString || v.Kind == String || v.Kind == Join || v.Kind == Comm
 }
 
 // Array returns a List of up to bound elements that lie stride bytes apart.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/goprobe/goprobe/internal/binary/locate"
 	"github.com/goprobe/goprobe/internal/compile"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/probespec"
 	"github.com/goprobe/goprobe/tracefs"
@@ -22,6 +23,8 @@ type Lookup struct {
 	// Progress, if set, is told of downloads. Offline forbids them.
 	Progress io.Writer
 	Offline  bool
+	// Extent is how much of each value is shown.
+	Extent fetch.Extent
 }
 
 // Open finds and opens a binary, whose downloads ctx cancels. The caller closes it.
@@ -37,7 +40,7 @@ func (l Lookup) Open(ctx context.Context, name string, log Log) (*compile.Binary
 		log.Warn(found.Warning)
 	}
 	return compile.Open(found.File, found.Path, compile.OpenOptions{
-		Name: name, DebugDirs: l.DebugDirs, Root: found.Root, Progress: l.Progress, Offline: l.Offline, Context: ctx,
+		Name: name, DebugDirs: l.DebugDirs, Root: found.Root, Progress: l.Progress, Offline: l.Offline, Context: ctx, Extent: l.Extent,
 	})
 }
 

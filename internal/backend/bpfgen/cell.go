@@ -65,7 +65,9 @@ func (l *lowerer) cell(c *hit.Cell, base slot) {
 		l.add(s)
 	case v.Kind == ir.Choice:
 		keep(l.number(v.X, f), v.Size)
-		l.choose(c, base, l.peek(base, c.Slot, 8), done)
+		l.choose(v, l.peek(base, c.Slot, 8), done, done, func(i int) { l.cell(&c.Fields[i], base) })
+	case v.Kind == ir.Join:
+		l.join(c, base, f)
 	case v.Kind == ir.Ref:
 		l.ref(c, base, f)
 	case v.Elem != nil:
@@ -84,9 +86,10 @@ func (l *lowerer) cell(c *hit.Cell, base slot) {
 	l.free = free
 }
 
-// choose reads the case that the selector means.
-func (l *lowerer) choose(c *hit.Cell, base, selector slot, done label) {
-	cases, byMatch, otherwise := make([]label, len(c.Fields)), map[uint64]label{}, done
+// choose reads the case that the selector means and goes to done. With no such
+// case, it goes to otherwise.
+func (l *lowerer) choose(c *ir.Value, selector slot, otherwise, done label, read func(i int)) {
+	cases, byMatch := make([]label, len(c.Fields)), map[uint64]label{}
 	var matches []uint64
 	for i := range c.Fields {
 		cases[i] = l.newLabel()
@@ -119,7 +122,7 @@ func (l *lowerer) choose(c *hit.Cell, base, selector slot, done label) {
 	search(matches)
 	for i := range c.Fields {
 		l.place(cases[i])
-		l.region(func() { l.cell(&c.Fields[i], base) })
+		l.region(func() { read(i) })
 		l.goTo(done)
 	}
 }
@@ -140,17 +143,29 @@ func (l *lowerer) fill(block slot, b *hit.Block, vars []operand) {
 	})
 }
 
-// ref reads the object that a pointer leads to.
-func (l *lowerer) ref(c *hit.Cell, base slot, f failure) {
-	v, length := c.Value, constant(0)
+// arguments computes the address that v refers to, and starts a frame for its type.
+func (l *lowerer) arguments(v *ir.Value, f failure) (addr, frame slot) {
+	length := constant(0)
 	if v.Len != nil {
 		length = l.number(v.Len, f)
 	}
-	addr := l.inSlot(l.number(v.X, f))
-	frame := l.take()
-	l.take()
-	l.take()
+	addr, frame = l.inSlot(l.number(v.X, f)), l.take()
+	l.free += int(lengthSlot) - 1
 	l.move(l.take(), length)
+	return addr, frame
+}
+
+// call runs the routine of v's type, or goes to a label if v is to stay an address.
+func (l *lowerer) call(v *ir.Value, addr, frame slot, plain label) {
+	l.goIf(addr, asm.JEq, constant(0), plain)
+	s := step{form: form{op: opCall, counted: v.Kind == ir.Ref && !v.Free}, dst: frame, a: addr, target: plain}
+	s.b, s.room = constant(int64(l.Plan.TypeIndex(v.Type))), min(v.Bound, ir.MaxNesting+1)
+	l.add(s)
+}
+
+// ref reads the object that a pointer leads to.
+func (l *lowerer) ref(c *hit.Cell, base slot, f failure) {
+	addr, frame := l.arguments(c.Value, f)
 	l.onMachine(func() {
 		plain, cut, done := l.newLabel(), l.newLabel(), l.newLabel()
 		end := func(content slot, status int64) {
@@ -158,8 +173,7 @@ func (l *lowerer) ref(c *hit.Cell, base slot, f failure) {
 			l.poke(base, c.Status, 1, constant(status))
 			l.goTo(done)
 		}
-		l.goIf(addr, asm.JEq, constant(0), plain)
-		l.add(step{form: form{op: opCall, counted: !v.Free}, dst: frame, a: addr, b: constant(int64(c.Type)), room: min(v.Bound, ir.MaxNesting+1), target: plain})
+		l.call(c.Value, addr, frame, plain)
 		l.goIf(frame+blockSlot, asm.JEq, constant(0), cut)
 		end(frame+blockSlot, hit.Followed)
 		l.place(cut)
@@ -172,9 +186,14 @@ func (l *lowerer) ref(c *hit.Cell, base slot, f failure) {
 
 // object is the routine that opCall runs for a type.
 func (l *lowerer) object(b *hit.Block) {
-	full := l.newLabel()
-	l.newBlock(blockSlot, b, full)
-	l.fill(blockSlot, b, []operand{{slot: addressSlot}, {slot: lengthSlot}})
+	full, vars := l.newLabel(), []operand{{slot: addressSlot}, {slot: lengthSlot}}
+	if b.Parts != nil {
+		l.move(blockSlot, constant(1))
+		l.within(vars, func() { l.part(b.Parts) })
+	} else {
+		l.newBlock(blockSlot, b, full)
+		l.fill(blockSlot, b, vars)
+	}
 	l.place(full)
 	l.add(step{form: form{op: opReturn}})
 }

@@ -58,6 +58,14 @@ func (l *lowerer) turns(loop *ir.Loop, vars []operand, f failure, ended, bounded
 	})
 }
 
+func items(loop *ir.Loop, item func(int) operand) []operand {
+	var all []operand
+	for i := range loop.Items {
+		all = append(all, item(i))
+	}
+	return all
+}
+
 // find sets dst to the item of a loop's first element.
 func (l *lowerer) find(dst slot, x *ir.Expr, f failure) {
 	vars := l.start(x.Loop, f)
@@ -95,15 +103,15 @@ func (l *lowerer) list(c *hit.Cell, base slot, f failure) {
 		l.move(room, constant(int64(c.Value.Bound)))
 		l.turns(loop, vars, failure{broken, f.blame}, whole, cut, func(item func(int) operand) {
 			l.goIf(room, asm.JEq, constant(0), cut)
-			var items []operand
-			for i := range loop.Items {
-				items = append(items, item(i))
-			}
+			items := items(loop, item)
 			l.newBlock(block, c.Elem, cut)
+			l.fill(block, c.Elem, items)
+			if loop.Valid != nil {
+				l.within(items, func() { l.branch(loop.Valid, false, cut, failure{target: cut}) })
+			}
 			l.poke(link, 0, hit.LinkSize, operand{slot: block})
 			l.move(link, operand{slot: block})
 			l.move(room, operand{room, -1})
-			l.fill(block, c.Elem, items)
 		})
 		l.place(whole)
 		l.poke(base, c.Status, 1, constant(hit.Read))

@@ -194,20 +194,8 @@ func (m machine) call(counted bool) {
 	if counted {
 		m.ownRoom(asm.R1)
 		m.emit(asm.JGE.Reg(asm.R9, asm.R1, m.jumping))
+		m.leaveInCycle()
 	}
-	// An object that is on the trail already is in a cycle.
-	fresh := m.label("fresh")
-	m.emit(load(asm.R2, rRecord, openAt))
-	for i := range ir.MaxNesting {
-		other, at := m.label("other"), trail+i*trailSize
-		m.emit(
-			asm.JLE.Imm(asm.R2, int32(i), fresh),
-			load(asm.R1, rRecord, at+trailAddressAt), asm.JNE.Reg(asm.R1, asm.R0, other),
-			load32(asm.R1, rRecord, at+trailTypeAt), asm.JEq.Reg(asm.R1, asm.R3, m.jumping),
-		)
-		m.mark(other)
-	}
-	m.mark(fresh)
 	m.slot(asm.R5, stepDstAt)
 	m.clear(asm.R5, frames, 8*int(addressSlot))
 	m.emit(store(asm.R5, frames+8*int(addressSlot), asm.R0))
@@ -225,6 +213,22 @@ func (m machine) call(counted bool) {
 	if counted {
 		m.emit(asm.Add.Imm(asm.R9, 1), store(rRecord, levelAt, asm.R9))
 	}
+}
+
+// leaveInCycle goes to the target if the object at R0, of type R3, is on the trail.
+func (m machine) leaveInCycle() {
+	fresh := m.label("fresh")
+	m.emit(load(asm.R2, rRecord, openAt))
+	for i := range ir.MaxNesting {
+		other, at := m.label("other"), m.trailAt()+i*trailSize
+		m.emit(
+			asm.JLE.Imm(asm.R2, int32(i), fresh),
+			load(asm.R1, rRecord, at+trailAddressAt), asm.JNE.Reg(asm.R1, asm.R0, other),
+			load32(asm.R1, rRecord, at+trailTypeAt), asm.JEq.Reg(asm.R1, asm.R3, m.jumping),
+		)
+		m.mark(other)
+	}
+	m.mark(fresh)
 }
 
 // resume goes back to the step after the last call.

@@ -20,8 +20,8 @@ type generator struct {
 	// leaves are what the current scope may start from.
 	leaves []*ir.Expr
 	// made is kept so that expressions recur, and are shared.
-	made  []*ir.Expr
-	types []*ir.Type
+	made         []*ir.Expr
+	types, texts []*ir.Type
 }
 
 func pick[T any](g *generator, among ...T) T { return among[g.IntN(len(among))] }
@@ -110,6 +110,7 @@ func (g *generator) loop(depth int) *ir.Loop {
 		loop.While = pick(g, ir.Var(2), ir.Var(0), g.small(1))
 		loop.Yield = pick(g, nil, g.small(depth))
 		loop.Items = []*ir.Expr{g.pointer(1), g.number(depth)}
+		loop.Valid = pick(g, nil, nil, g.small(1))
 		loop.Next = []*ir.Expr{g.pointer(1), g.pointer(1), ir.Offset(ir.Var(2), -1)}
 	})
 	return loop
@@ -134,7 +135,9 @@ func (g *generator) value(depth int) ir.Value {
 	if depth <= 0 {
 		kinds = 6
 	}
-	switch g.IntN(kinds) {
+	switch g.IntN(kinds+1) - 1 {
+	case -1:
+		return ir.Value{Kind: ir.Join, X: g.pointer(1), Len: g.pointer(1), Type: pick(g, g.texts...)}
 	case 0, 1:
 		return ir.Value{Kind: pick(g, ir.Signed, ir.Unsigned, ir.Hex), Size: g.size(), X: g.number(3)}
 	case 2:
@@ -166,12 +169,36 @@ func (g *generator) value(depth int) ir.Value {
 
 // recursiveTypes makes types that lead to each other and to themselves.
 func (g *generator) recursiveTypes(n int) {
-	g.types = nil
 	for range n {
-		g.types = append(g.types, &ir.Type{})
+		g.types, g.texts = append(g.types, &ir.Type{}), append(g.texts, &ir.Type{})
 	}
-	for _, t := range g.types {
-		g.closed(2, func() { t.Value = ir.Value{Kind: ir.Struct, Fields: g.fields(3, 1)} })
+	for i := range n {
+		g.closed(2, func() {
+			g.types[i].Value = ir.Value{Kind: ir.Struct, Fields: g.fields(3, 1)}
+			g.texts[i].Value = ir.Concat(g.part(2), g.part(2))
+		})
+	}
+}
+
+// part is a part of a joined string.
+func (g *generator) part(depth int) ir.Value {
+	switch n := g.IntN(5 + 4*min(depth, 1)); n {
+	case 0, 1:
+		return ir.Literal(pick(g, "a", ": ", "more than one word"))
+	case 2:
+		return ir.Value{Kind: pick(g, ir.Signed, ir.Unsigned), Size: g.size(), X: g.number(1)}
+	case 3:
+		return pick(g, ir.Value{Kind: ir.CString, X: g.pointer(1)}, ir.Value{Kind: ir.String, X: g.pointer(1), Len: g.small(0)})
+	case 4:
+		return ir.When(g.small(0), ir.Literal("b"), ir.Value{Kind: ir.Unavailable, Text: "no text", Fields: ir.Concat(ir.Literal("c")).Fields[:g.IntN(2)]})
+	case 5:
+		var elem ir.Value
+		g.closed(1, func() { elem = g.part(0) })
+		return ir.Array(g.pointer(1), g.small(0), 8, 3, elem)
+	case 6:
+		return ir.When(g.small(1), g.part(depth-1), g.part(depth-1))
+	default:
+		return ir.When(g.small(0), ir.Literal("a"), ir.Value{Kind: ir.Ref, Free: true, X: g.pointer(2), Len: g.pointer(1), Type: pick(g, g.texts...)})
 	}
 }
 

@@ -12,9 +12,13 @@ import (
 // because the verifier does not track map memory: the paths through a program
 // then merge instead of multiplying.
 const (
-	scratchPrefix = 96
-	busyAt        = -96
-	slotAt        = -88
+	scratchPrefix = 128
+	// partAt is the slot and then the status of a part of a joined string.
+	partAt      = -128
+	joinedAt    = -112
+	joinStartAt = -104
+	busyAt      = -96
+	slotAt      = -88
 	// cursorAt is the record's length so far, and limitAt is hit.Arena's Limit.
 	cursorAt = -80
 	limitAt  = -72

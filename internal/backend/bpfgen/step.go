@@ -61,7 +61,7 @@ const (
 	// opBlock sets dst to a new block of room bytes, or goes to the target.
 	opBlock
 	// opCall reads the object at A as type b.n, in a frame that starts at dst.
-	// It goes to the target instead in a cycle, or at room levels deep.
+	// If counted, it goes to the target instead in a cycle, or at room levels deep.
 	opCall
 	// opReturn ends a type, and opStop the machine's run.
 	opReturn

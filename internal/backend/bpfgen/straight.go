@@ -59,7 +59,7 @@ func (f *fetcher) values(cells []*hit.Cell) {
 func readsMemory(v *ir.Value) bool {
 	reads := v.Uses(ir.OpLoad) || v.Uses(ir.OpFind)
 	v.Walk(func(v *ir.Value) {
-		reads = reads || v.Kind == ir.CString || v.Kind == ir.String || v.Kind == ir.Ref || v.Elem != nil
+		reads = reads || v.Kind == ir.CString || v.Kind == ir.String || v.Type != nil || v.Elem != nil
 	})
 	return reads
 }

@@ -14,9 +14,11 @@ import (
 
 // request is the work of one call of Args.
 type request struct {
-	file  *binary.File
-	spec  *probespec.Spec
-	notes []string
+	file   *binary.File
+	spec   *probespec.Spec
+	notes  []string
+	extent Extent
+	types  map[lang.TypeKey]*typeNode
 }
 
 // item is one value of a spec, once $params and its like are expanded.
@@ -66,7 +68,10 @@ func (b *Binary) Args(spec *probespec.Spec, sites []Site) (args [][]ir.Arg, note
 }
 
 func (b *Binary) newRequest(spec *probespec.Spec) *request {
-	return &request{file: b.File, spec: spec}
+	if b.types == nil {
+		b.types = map[lang.TypeKey]*typeNode{}
+	}
+	return &request{extent: b.Extent, types: b.types, file: b.File, spec: spec}
 }
 
 // WantsFrame reports whether a spec's values are better read after the

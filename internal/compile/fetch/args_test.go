@@ -89,4 +89,4 @@ func TestUSDTOperands(t *testing.T) {
 	}
 }
 
-func openBinary(t *testing.T, path string) *Binary { return &Binary{binarytest.Open(t, path)} }
+func openBinary(t *testing.T, path string) *Binary { return &Binary{File: binarytest.Open(t, path)} }

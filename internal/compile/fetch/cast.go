@@ -28,9 +28,10 @@ func (sh *shaper) cast(o lang.Object, arg probespec.Arg) (ir.Value, error) {
 		_, cause := o.Low(8)
 		return lang.Unavailable(cause), nil
 	}
+	if t == nil && o.Type != nil {
+		return sh.whole(o), nil
+	}
 	switch o = sh.Referent(o); {
-	case t == nil && o.Type != nil:
-		return sh.Shape(o), nil
 	case t == nil:
 		return sh.assume(o, arg)
 	case t.Count > 0:
@@ -186,6 +187,9 @@ func (sh *shaper) castString(o lang.Object, arg probespec.Arg) (ir.Value, error)
 // typedString reads as text an array, a string or slice of bytes, or a pointer
 // to one of the last two.
 func (sh *shaper) typedString(o lang.Object) (ir.Value, bool) {
+	if text, ok := sh.meantText(o); ok {
+		return text, true
+	}
 	t := o.Type.Underlying()
 	if t.Kind == debuginfo.Array && t.Elem().Size() == 1 {
 		return sh.charArray(o), true

@@ -22,11 +22,11 @@ func (sh *shaper) slice(o lang.Object, seq *lang.Sequence) ir.Value {
 	// A slice is laid out at its longest, so inside another value it would
 	// crowd out all that follows.
 	reserved := 0
-	if sh.level > 1 {
+	if sh.level > 1 && sh.extent == (Extent{}) {
 		reserved = max(sh.budget*3/4-1, 0)
 	}
 	sh.budget -= reserved
-	list := sh.list(lang.Pointee(seq.Data, ""), seq.Elem, maxElements)
+	list := sh.list(lang.Pointee(seq.Data, ""), seq.Elem, int64(sh.MaxItems()))
 	sh.budget += reserved
 	if list.Kind == ir.List {
 		list.X, list.Len, list.Cut = seq.Data, seq.Length, false

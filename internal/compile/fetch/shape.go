@@ -24,6 +24,8 @@ type shaper struct {
 	// needsEntry is set if text belongs to a parameter as it was at entry, and
 	// so cannot wait for the return to be read.
 	needsEntry bool
+	// edges lead to the types that the value refers to.
+	edges []typeEdge
 }
 
 func (f *frame) newShaper() *shaper { return &shaper{frame: f, budget: maxLeaves} }
@@ -44,6 +46,11 @@ func (sh *shaper) full() bool { return sh.budget <= 0 || sh.level > maxLevels }
 
 func (sh *shaper) byKind(o lang.Object) ir.Value {
 	t, meaning := o.Type.Underlying(), sh.Meaning(o)
+	if sh.extent.Deep {
+		if v, ok := sh.byMeaning(o, meaning); ok {
+			return v
+		}
+	}
 	switch size := sh.SizeOf(t); {
 	case meaning.Show != nil:
 		return meaning.Show(sh)
@@ -162,11 +169,16 @@ func (sh *shaper) list(first lang.Place, elem *debuginfo.Type, length int64) ir.
 	}
 	// Elements in memory are read by a loop. Those in registers each have their own place.
 	addr, looped := first.Address(size * min(length, maxElements))
-	if looped = looped && !first.AtEntry; looped {
+	if looped = looped && !first.AtEntry; looped && sh.extent != (Extent{}) {
+		count := min(length, int64(sh.MaxItems()))
+		list := ir.Array(addr, nil, int(size), int(count), sh.Shape(lang.Subject(elem)))
+		list.Cut = count < length
+		return list
+	} else if looped {
 		first, size = lang.Pointee(ir.Var(0), ""), 0
 	}
 	list := ir.Value{Kind: ir.List}
-	for i := int64(0); i < min(length, maxElements) && !sh.full(); i++ {
+	for i := int64(0); i < min(length, int64(sh.MaxItems())) && !sh.full(); i++ {
 		list.Fields = append(list.Fields, ir.Field{Value: sh.Shape(lang.Object{Place: first.Plus(8 * size * i), Type: elem})})
 	}
 	sh.budget--

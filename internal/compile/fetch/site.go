@@ -12,7 +12,12 @@ import (
 )
 
 // Binary is the file that values are read from.
-type Binary struct{ *binary.File }
+type Binary struct {
+	*binary.File
+	Extent Extent
+	// types is the table of those that deep values lead to.
+	types map[lang.TypeKey]*typeNode
+}
 
 // Site is a place where values are read, and Kind says where in a call that is.
 type (

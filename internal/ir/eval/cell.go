@@ -2,6 +2,7 @@ package eval
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -45,6 +46,9 @@ func (r *Reader) cell(c *hit.Cell, base int, vars []uint64) {
 // content fills a cell's slot, and returns its status.
 func (r *Reader) content(c *hit.Cell, base int, vars []uint64) byte {
 	v := c.Value
+	if v.Kind == ir.Join {
+		return r.join(c, base, vars)
+	}
 	if v.Elem != nil {
 		return r.list(c, base, vars)
 	}
@@ -59,26 +63,41 @@ func (r *Reader) content(c *hit.Cell, base int, vars []uint64) byte {
 	case v.Kind == ir.Latency || v.Kind == ir.Delta:
 		return hit.Unread
 	case v.IsString():
-		return r.text(c, base, n)
+		text, status := r.bytes(v, n, r.room(c, base))
+		r.append(c, base, text)
+		return status
 	case v.Kind == ir.Ref:
 		slices.Reverse(n)
 		return r.ref(c, base, append(n, 0))
 	case v.Kind != ir.List:
-		n[0] = uint64(ir.Bits(ir.Const(int64(n[0])), 0, 8*v.Size, v.Kind == ir.Signed).N)
+		n[0] = extend(v, n[0])
 	}
 	r.put(base+c.Slot, n[0])
 	return hit.Read
 }
 
-// text appends a string, given its Exprs.
-func (r *Reader) text(c *hit.Cell, base int, n []uint64) byte {
-	room := c.Room
-	if base != 0 {
-		room = min(room, max(r.limit-r.cursor, 0))
+// extend makes 64 bits of a scalar's own bytes.
+func extend(v *ir.Value, n uint64) uint64 {
+	return uint64(ir.Bits(ir.Const(int64(n)), 0, 8*v.Size, v.Kind == ir.Signed).N)
+}
+
+// room is how much of a string can be kept.
+func (r *Reader) room(c *hit.Cell, base int) int {
+	if base == 0 {
+		return c.Room
 	}
-	var text []byte
+	return min(c.Room, max(r.limit-r.cursor, 0))
+}
+
+func (r *Reader) append(c *hit.Cell, base int, text []byte) {
+	r.put(base+c.Slot, uint64(r.cursor)|uint64(len(text))<<32)
+	r.cursor += copy(r.record[r.cursor:], text)
+}
+
+// bytes reads up to room bytes of a string, given its Exprs.
+func (r *Reader) bytes(v *ir.Value, n []uint64, room int) (text []byte, status byte) {
 	cut, ok := false, true
-	switch c.Kind {
+	switch v.Kind {
 	case ir.Comm:
 		text = []byte(r.thread.Comm)
 	case ir.String:
@@ -86,23 +105,21 @@ func (r *Reader) text(c *hit.Cell, base int, n []uint64) byte {
 		ok = r.read(text, n[1])
 	case ir.CString:
 		// As in the kernel, a byte more is read than the NUL leaves room for.
-		most := room + hit.StringSlack
-		if c.Value.Bound == room {
+		most, exact := room+hit.StringSlack, v.Bound > 0 && v.Bound == room
+		if exact {
 			most--
 		}
 		text, ok = r.terminated(n[0], most)
-		cut = len(text) > room && c.Value.Bound != room
+		cut = len(text) > room && !exact
 	}
-	if !ok {
-		return hit.Unread
+	switch text = text[:min(len(text), room)]; {
+	case !ok:
+		return nil, hit.Unread
+	case cut:
+		return text, hit.Truncated
+	default:
+		return text, hit.Read
 	}
-	text = text[:min(len(text), room)]
-	r.put(base+c.Slot, uint64(r.cursor)|uint64(len(text))<<32)
-	r.cursor += copy(r.record[r.cursor:], text)
-	if cut {
-		return hit.Truncated
-	}
-	return hit.Read
 }
 
 // terminated reads up to a NUL or most bytes, and no page beyond those.
@@ -145,6 +162,11 @@ func (r *Reader) list(c *hit.Cell, base int, outer []uint64) byte {
 			return false
 		}
 		block := r.block(c.Elem, items)
+		if block != 0 && loop.Valid != nil {
+			if valid, _ := r.number(loop.Valid, items); valid == 0 {
+				return false
+			}
+		}
 		if block != 0 {
 			binary.NativeEndian.PutUint32(r.record[link:], uint32(block))
 			link, count = block, count+1
@@ -163,24 +185,31 @@ func (r *Reader) list(c *hit.Cell, base int, outer []uint64) byte {
 	}
 }
 
-// ref reads the object at vars[0].
-func (r *Reader) ref(c *hit.Cell, base int, vars []uint64) byte {
-	target, level := object{vars[0], c.Type}, r.level
-	r.put(base+c.Slot, target.addr)
+// enter runs read within the object that v refers to, and returns hit.Followed.
+// Otherwise it returns the status of the bare address.
+func (r *Reader) enter(v *ir.Value, addr uint64, read func()) byte {
+	target, level, counted := object{addr, v.Type}, r.level, v.Kind == ir.Ref && !v.Free
 	switch {
-	case target.addr == 0 || !c.Value.Free && level >= c.Value.Bound || slices.Contains(r.trail, target):
+	case addr == 0 || counted && (level >= v.Bound || slices.Contains(r.trail, target)):
 		return hit.Read
 	case len(r.trail) == ir.MaxNesting:
 		return hit.Truncated
-	case !c.Value.Free:
+	case counted:
 		r.level++
 	}
 	r.trail = append(r.trail, target)
-	block := r.block(r.layout.Tables.Types[c.Type], vars)
+	read()
 	r.trail, r.level = r.trail[:len(r.trail)-1], level
-	if block == 0 {
+	return hit.Followed
+}
+
+// ref reads the object at vars[0].
+func (r *Reader) ref(c *hit.Cell, base int, vars []uint64) byte {
+	block := 0
+	status := r.enter(c.Value, vars[0], func() { block = r.block(r.layout.Tables.Types[c.Type], vars) })
+	r.put(base+c.Slot, cmp.Or(uint64(block), vars[0]))
+	if status == hit.Followed && block == 0 {
 		return hit.Truncated
 	}
-	r.put(base+c.Slot, uint64(block))
-	return hit.Followed
+	return status
 }

@@ -37,7 +37,7 @@ type Reader struct {
 
 type object struct {
 	addr uint64
-	typ  int
+	typ  *ir.Type
 }
 
 // Read reads a site's arguments from a thread. entry is the same thread as it

@@ -104,6 +104,10 @@ func (e *encoder) value(v hit.Value) {
 		e.members(v.Parts())
 		e.raw("}")
 	case ir.List:
+		if v.IsMap() {
+			e.cutIf(!e.entries(v.Parts()) || v.Cut())
+			return
+		}
 		e.list(v.Parts())
 	case ir.Label:
 		e.word(v.Cell().Text)
@@ -163,6 +167,37 @@ func (e *encoder) list(parts hit.Parts) {
 		e.path = e.path[:parent]
 	}
 	e.raw("]")
+}
+
+// entries writes a map as an object, and reports whether each key had a name. An
+// entry whose key is cut is marked as cut itself.
+func (e *encoder) entries(parts hit.Parts) (whole bool) {
+	parent, shown := len(e.path), 0
+	e.raw("{")
+	for whole = true; parts.More(); {
+		entry := parts.Next().Parts()
+		key, value := entry.Next(), entry.Next()
+		if !key.IsKey() {
+			whole = false
+			continue
+		}
+		if shown++; shown > 1 {
+			e.pick(",", " ")
+		}
+		name := key.Key(&e.decoded)
+		e.path = append(append(e.path, '.'), name...)
+		if e.json || !key.IsInteger() {
+			e.text(name)
+		} else {
+			e.out = appendBare(e.out, name)
+		}
+		e.cutIf(key.Cut())
+		e.pick(":", "=")
+		e.value(value)
+		e.path = e.path[:parent]
+	}
+	e.raw("}")
+	return whole
 }
 
 func (e *encoder) scalar(v hit.Value) {

@@ -65,7 +65,13 @@ func (w *wish) matchesVersion1(m *manifest) bool {
 
 // means reports whether p is of the same spec and file. The number of sites
 // shows --no-inlines, but for returns it depends on how they are probed.
+// That release had no deep values.
 func (s Source) means(p ir.Probe) bool {
-	q := &s.Probe
-	return q.Name() == p.Name() && q.Spec == p.Spec && q.Binary == p.Binary && (p.Return || len(q.Sites) == len(p.Sites))
+	q, deep := &s.Probe, false
+	for _, site := range q.Sites {
+		for i := range site.Args {
+			site.Args[i].Value.Walk(func(v *ir.Value) { deep = deep || v.Type != nil || v.Loop != nil })
+		}
+	}
+	return !deep && q.Name() == p.Name() && q.Spec == p.Spec && q.Binary == p.Binary && (p.Return || len(q.Sites) == len(p.Sites))
 }

@@ -1,0 +1,107 @@
+package lang
+
+import (
+	"fmt"
+
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/ir"
+)
+
+// Causes of a container's element that is not shown.
+const (
+	NoSuchKey = "no such key"
+	// Changing is for a structure that is inconsistent, as while a thread writes it.
+	Changing = "it is being changed, or is damaged"
+)
+
+// MaxTurns bounds a walk, whose turns include empty slots and steps between nodes.
+const MaxTurns = 1 << 14
+
+// Container is a map, a set, or a list whose elements do not lie side by side.
+type Container struct {
+	// Walk has the address of each element as its item 0 and, in a map, that of
+	// its key as item 1. A set has only elements. Its Turns are set for it.
+	Walk *ir.Loop
+	// Length is how many elements there are. A walk ends after that many, and one
+	// that ends sooner is marked. It is nil where only a walk can tell.
+	Length *ir.Expr
+	// Key is nil but in a map.
+	Key, Elem *debuginfo.Type
+	// Repeats marks a map that may hold a key twice.
+	Repeats bool
+	// Cause is set, in place of Walk and Length, if the object cannot be read.
+	Cause string
+}
+
+// Loop returns the walk, bounded and held to the container's length.
+func (c *Container) Loop() *ir.Loop {
+	walk := *c.Walk
+	if walk.Turns = MaxTurns; c.Length == nil {
+		return &walk
+	}
+	loop, left := walk.Counting(c.Length, -1)
+	loop.While = ir.And(left, ir.Check(walk.While, ir.Const(1), Changing))
+	return loop
+}
+
+// Len returns the number of elements.
+func (c *Container) Len() (n *ir.Expr, cause string) {
+	if c.Cause != "" || c.Length != nil {
+		return c.Length, c.Cause
+	}
+	loop, count := c.Loop().Counting(ir.Const(0), 1)
+	loop.While, loop.Yield, loop.Items = ir.Const(1), nil, []*ir.Expr{count}
+	return loop.Find(ir.Not(c.Walk.While), 0, ""), ""
+}
+
+// At returns the place of the element at an index, in the order of the walk.
+func (c *Container) At(index *ir.Expr) Place {
+	if c.Cause != "" {
+		return Pointee(nil, c.Cause)
+	}
+	loop, left := c.Loop().Counting(index, -1)
+	return Pointee(loop.Find(ir.Not(left), 0, ""), "")
+}
+
+// LookupText returns the place of the element of a map whose key is a text.
+func (f *Frame) LookupText(c *Container, text string) (Place, error) {
+	if c.Cause != "" {
+		return Pointee(nil, c.Cause), nil
+	}
+	loop := c.Loop()
+	key := f.Referent(Object{Place: Pointee(loop.Items[1], ""), Type: c.Key})
+	holds := func(data *ir.Expr, want string) *ir.Expr {
+		return ir.Matches(want, func(offset, size int) *ir.Expr { return ir.Load(ir.Offset(data, int64(offset)), size) })
+	}
+	var match *ir.Expr
+	switch t, seq := key.Type.Underlying(), f.Meaning(key).Sequence; {
+	case seq != nil && seq.Cause == "" && seq.Text:
+		unit := 1
+		if seq.Elem != nil {
+			unit = int(max(seq.Elem.Size(), 1))
+		}
+		want := ir.Encode(text, unit)
+		match = ir.And(ir.Apply(ir.OpEq, seq.Length, ir.Const(int64(len(want)/unit))), holds(seq.Data, want))
+	case t.Kind == debuginfo.Pointer && t.Elem().Size() == 1:
+		data, _ := f.Word(key.Place)
+		match = holds(data, text+"\x00")
+	default:
+		return Place{}, fmt.Errorf("its keys have the type %s, which is not text", c.Key)
+	}
+	return Pointee(loop.Find(match, 0, NoSuchKey), ""), nil
+}
+
+// LookupInteger returns the place of the element of a map whose key is n.
+func (f *Frame) LookupInteger(c *Container, n ir.Integer) (Place, error) {
+	t := c.Key.Underlying()
+	if !IsInteger(t) || !IsScalarSize(f.SizeOf(t)) {
+		return Place{}, fmt.Errorf("its keys have the type %s, which is not an integer", c.Key)
+	}
+	if c.Cause != "" {
+		return Pointee(nil, c.Cause), nil
+	}
+	var loop *ir.Loop
+	loop, n.X = c.Loop().With(n.X)
+	key, _ := Pointee(loop.Items[1], "").Bits(8*f.SizeOf(t), t.Signed())
+	return Pointee(loop.Find(ir.Compare(ir.Integer{X: key, Signed: t.Signed()}, ir.Equal, n), 0, NoSuchKey), ""), nil
+}
