@@ -181,12 +181,20 @@ func (f *frame) entry(name string, class Class, o lang.Object) Variable {
 func (f *frame) linesWith(name string) []string {
 	const most = 3
 	lines, _ := f.Scope().Func.Lines() // this only adds a hint to an error
-	var found []string
+	var readable, others []string
 	for _, line := range lines {
-		at := fmt.Sprintf("%s:%d", baseName(line.File), line.Line)
-		if len(found) < most && !slices.Contains(found, at) && line.Func.ScopeAt(line.Addr, line.Line).Lookup(name) != nil {
-			found = append(found, at)
+		at, scope := fmt.Sprintf("%s:%d", baseName(line.File), line.Line), line.Func.ScopeAt(line.Addr, line.Line)
+		switch v := scope.Lookup(name); {
+		case v == nil:
+		case scope.Locate(v).Kind != debuginfo.Unavailable:
+			readable = append(readable, at)
+		default:
+			others = append(others, at)
 		}
 	}
-	return found
+	if len(readable) == 0 {
+		readable = others
+	}
+	readable = slices.Compact(readable)
+	return readable[:min(len(readable), most)]
 }

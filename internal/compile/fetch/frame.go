@@ -105,7 +105,7 @@ func (f *frame) hintLiveLines(err *probespec.Error, v *debuginfo.Variable) {
 	}
 	if len(lines) > 0 {
 		err.Hint("%s is live at %s", v.Name, strings.Join(lines, ", "))
-	} else if !v.External {
+	} else if !v.External && scope.Func.Optimised() {
 		err.Hint("no line of this function keeps %s where a probe can read it; building with less optimisation would", v.Name)
 	}
 }

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -110,7 +111,7 @@ func (f *frame) local(v *debuginfo.Variable) lang.Object {
 	case f.IsReturn():
 		return lang.Object{
 			Place: lang.Place{Location: lang.Nowhere("a local does not outlive its function")}, Type: v.Type,
-			Hint: "probe the line that returns; 'goprobe lines' shows the lines",
+			Hint: fmt.Sprintf("probe the line that returns; %s shows the lines", f.Command("lines", f.functionPoint())),
 		}
 	}
 	return lang.Object{Place: lang.Place{Location: f.Of(v.Language).Locate(f.Frame, v)}, Type: v.Type, Variable: v}
@@ -174,13 +175,22 @@ func (f *frame) noVariable(v *probespec.Variable, name probespec.Name) error {
 		err.Msg = "there is no global " + name.String() + " in " + v.File.String()
 	}
 	err.Suggest("", name.Text, candidates)
-	if lines := f.linesWith(name.Text); len(lines) > 0 {
+	if lines := f.linesWith(name.Text); len(lines) > 0 && v.File.Text == "" {
 		err.Hint("it is in scope at %s", listed(lines))
 	}
 	if len(names) > 0 {
 		err.Hint("in scope: %s", listed(names))
 	}
 	return err
+}
+
+// functionPoint spells the function that a return probe is on.
+func (f *frame) functionPoint() string {
+	point := probespec.Point{Name: f.spec.Point.Name, File: f.spec.Point.File}
+	if f.Globbed || f.spec.Point.Kind == probespec.AtAddress {
+		point = probespec.Point{Name: probespec.Name{Text: f.Symbol, Quoted: true}}
+	}
+	return point.String()
 }
 
 // isSourceVariable passes over what the compiler declared for its own use.
