@@ -135,6 +135,20 @@ func (a *Arch) IsCall(code Code) bool {
 	return ok && in.flow.isCall()
 }
 
+// SoleJump returns the target of code that is one jump, after any landing pad, or 0.
+func (a *Arch) SoleJump(code Code) uint64 {
+	for in, err := range a.instructions(code) {
+		isPad := isEndbr(in.bytes) || a == arm64 && err == nil && wordOf(&in).is(0xffffff3f, 0xd503241f) // bti
+		if !isPad {
+			if in.flow == flowJump {
+				return in.target
+			}
+			break
+		}
+	}
+	return 0
+}
+
 // inStretch reports whether the straight code before an instruction has opened
 // something and not closed it. marks says whether an instruction does either.
 func inStretch(before []insn, marks func(*insn) (opens, closes bool)) bool {

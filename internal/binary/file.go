@@ -51,12 +51,13 @@ type File struct {
 
 	search  debugfile.Options
 	closers []io.Closer
+	indexes map[string]map[string][]elfsym.Symbol
 }
 
 // Open reads the headers of handle, which is the file at path, and refuses a file
 // that no process runs as it is. The caller keeps handle open until Close.
 func Open(handle *os.File, path string, o Options) (*File, error) {
-	f := &File{Name: cmp.Or(o.Name, path), Path: path, search: o.Options}
+	f := &File{Name: cmp.Or(o.Name, path), Path: path, search: o.Options, indexes: map[string]map[string][]elfsym.Symbol{}}
 	var err error
 	switch f.ELF, err = elfsym.NewFile(handle); {
 	case errors.Is(err, elfsym.ErrScript):
@@ -119,6 +120,22 @@ func (f *File) checkKind() error {
 		}
 	}
 	return nil
+}
+
+// Companions returns the defined symbols that contain a mark, such as ".resolver",
+// by the symbols that owner says they belong to. A mark must always have one owner.
+func (f *File) Companions(mark string, owner func(symbol string) (string, bool)) map[string][]elfsym.Symbol {
+	if f.indexes[mark] == nil {
+		_, _ = f.DebugFile() // for its symbols
+		index := map[string][]elfsym.Symbol{}
+		for _, s := range f.ELF.Containing(mark) {
+			if name, ok := owner(s.Name); ok && !s.Undefined && f.ELF.IsCode(s.Addr) {
+				index[name] = append(index[name], s)
+			}
+		}
+		f.indexes[mark] = index
+	}
+	return f.indexes[mark]
 }
 
 // Close closes the debug files, and releases what was read.

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -85,7 +86,7 @@ func (b *Binary) inlinedAt(h *body) string {
 		return fmt.Sprintf("inlined in %s at %s:%d", h.goFunc.Name(), path.Base(file), line)
 	}
 	call := h.dwarf.CallSite()
-	return fmt.Sprintf("inlined in %s at %s:%d", h.dwarf.Outermost().Name, path.Base(call.File), call.Line)
+	return fmt.Sprintf("inlined in %s at %s:%d", cmp.Or(h.dwarf.Outermost().Name, b.label(h.frameEntry())), path.Base(call.File), call.Line)
 }
 
 // noteInlined reports the inlined copies that a probe leaves out.

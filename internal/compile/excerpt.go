@@ -80,7 +80,7 @@ func (c *compilation) functionExcerpt(f *function, first, last int) ([]Excerpt, 
 	lines = keep(lines, func(l line) bool { return l.File == declared.File && l.Line > declared.Line })
 	// Line 0 is the entry, whichever line its code belongs to.
 	for _, h := range c.heads(f) {
-		lines = append(lines, line{declared, h.entry, h})
+		lines = append(lines, line{declared, h.entry, h, nil})
 	}
 	if len(lines) == 0 || declared == (debuginfo.Position{}) {
 		return nil, nil

@@ -138,6 +138,9 @@ func inFile(file, given string) bool {
 
 // splitByOrigin parts bodies that only share a name: statics of different files.
 func splitByOrigin(title string, bodies []*body) []*function {
+	if slices.ContainsFunc(bodies, func(b *body) bool { return b.name.versioned }) {
+		return []*function{{title: title, bodies: bodies}} // not every version has DWARF
+	}
 	var found []*function
 	byOrigin, signatures, clash := map[string]*function{}, map[string]string{}, false
 	for _, b := range bodies {

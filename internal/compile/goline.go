@@ -24,7 +24,7 @@ func goLines(in *body) []line {
 			continue
 		}
 		seen[run.Line] = true
-		lines = append(lines, line{debuginfo.Position{File: run.File, Line: run.Line}, run.Start, in})
+		lines = append(lines, line{debuginfo.Position{File: run.File, Line: run.Line}, run.Start, in, nil})
 	}
 	return lines
 }

@@ -19,6 +19,8 @@ type line struct {
 	debuginfo.Position
 	addr uint64
 	body *body
+	// call is the inlined copy that stands for a line with no code of its own.
+	call *debuginfo.Function
 }
 
 func (b *Binary) hasLines() bool {
@@ -40,7 +42,7 @@ func (b *Binary) functionLines(f *function) ([]line, error) {
 			return nil, err
 		}
 		for _, l := range found {
-			lines = append(lines, line{l.Position, l.Addr, in})
+			lines = append(lines, line{l.Position, l.Addr, in, l.Call})
 		}
 	}
 	return lines, nil
@@ -62,7 +64,7 @@ func (b *Binary) fileLines(file string, first, last int) ([]line, error) {
 			in.goFunc = b.goFuncAt(in.entry)
 		}
 		if !in.isGoWrapper() {
-			lines = append(lines, line{l.Position, l.Addr, in})
+			lines = append(lines, line{l.Position, l.Addr, in, l.Call})
 		}
 	}
 	return lines, err
@@ -211,6 +213,14 @@ func (c *compilation) addLines(t *target, lines []line) error {
 	if len(t.sites) == 0 {
 		return c.spec.Errorf(c.spec.Point.Span, "%s has code only in inlined copies", &c.spec.Point).Hint("leave out --no-inlines")
 	}
+	var bodies []*body
+	for _, l := range lines {
+		bodies = append(bodies, l.body)
+	}
+	c.noteThunks(t, bodies)
+	if slices.ContainsFunc(lines, func(l line) bool { return l.call != nil }) {
+		t.notef("a line that is only an inlined call is probed where the copy starts, and counted as often as that code runs")
+	}
 	if slices.ContainsFunc(lines, mayBeUnrolled) {
 		t.notef("clang and rustc do not mark each turn of an unrolled or vectorised loop, so a line in one gives fewer hits than turns")
 	}
@@ -226,6 +236,9 @@ func mayBeUnrolled(l line) bool {
 
 func (c *compilation) lineSite(l line) site {
 	in := l.body
+	if l.call != nil && l.call.Entry == l.addr {
+		l.addr = c.pastPadding(c.dwarfBody(l.call, dwarfName(l.call)))
+	}
 	s := c.newSite(in, fetch.Inside, l.addr, fmt.Sprintf("the start of line %d", l.Line))
 	// A Go function's first line is also that of its call to grow the stack.
 	if !in.inlined && !in.name.isPart() && (l.addr == in.entry || in.goFunc != nil && l.Position == in.declared()) {

@@ -20,6 +20,8 @@ type name struct {
 	path string
 	// params is a C++ signature: "(int) const".
 	params string
+	// versioned is set if the function has a version for each kind of CPU.
+	versioned bool
 }
 
 // cloneWords are what gcc and LLVM put after a dot when they copy, split or
@@ -40,7 +42,7 @@ func symbolName(symbol string) name {
 	switch {
 	case !isMangled(linked):
 	case rust.IsMangled(linked):
-		if path, err := lang.Demangle(linked); err == nil {
+		if path, err := rust.Demangle(linked); err == nil {
 			n.language, n.path = debuginfo.Rust, path
 		}
 	default:

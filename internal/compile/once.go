@@ -26,27 +26,6 @@ func (b *Binary) heads(f *function) []*body {
 	return keep(heads, func(h *body) bool { return !b.delegates(h, heads) })
 }
 
-// noteTwins reports other functions that run f's code. Compilers and linkers
-// fold identical functions into one, and a probe cannot tell whose call it sees.
-func (b *Binary) noteTwins(f *function) {
-	// A reserved name is a library's own alias, as __libc_malloc is.
-	isReserved := func(n name) bool { return n.language == debuginfo.C && strings.HasPrefix(n.linked, "_") }
-	var twins []string
-	for _, h := range f.bodies {
-		if h.inlined || h.goFunc != nil || isReserved(h.name) {
-			continue
-		}
-		for _, s := range b.elf.SymbolsAt(h.entry) {
-			if n := symbolName(s.Name); s.Addr == h.entry && !s.OldVersion && !isReserved(n) && n.plain() != h.name.plain() {
-				twins = append(twins, n.plain())
-			}
-		}
-	}
-	if slices.Sort(twins); len(twins) > 0 {
-		f.notef("%s shares its code with %s, whose calls are hits too", f.title, some(slices.Compact(twins)))
-	}
-}
-
 // withoutGoWrappers drops the bodies that only adapt a call for the real one.
 // A wrapper that inlined the real one still holds a copy, which stays.
 func withoutGoWrappers(f *function) []*body {

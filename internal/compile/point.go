@@ -131,6 +131,7 @@ func (c *compilation) addSites(t *target, f *function) error {
 		return c.spec.Errorf(point.Name.Span, "%s is a rarely run part of %s, not a function", f.title, first.name.path).
 			Hint("probe %s, or this part's first instruction as %s+0", spell(first.name.path), spell(f.title))
 	}
+	c.dropResolver(f)
 	if i := slices.IndexFunc(f.bodies, func(b *body) bool { return b.symbol.Kind == elfsym.IFunc }); i >= 0 {
 		if err := c.resolveIFunc(f, f.bodies[i]); err != nil {
 			return err
@@ -142,6 +143,9 @@ func (c *compilation) addSites(t *target, f *function) error {
 		return c.addFunctionLines(t, f)
 	}
 	heads := c.heads(f)
+	if point.Kind != probespec.AtOffset {
+		heads = c.withThunks(t, f, heads)
+	}
 	if !c.NoInlines && !point.Return && point.Kind != probespec.AtOffset {
 		c.addEntries(t, heads)
 		return nil

@@ -95,10 +95,10 @@ func (b *Binary) goBody(f pclntab.Func) *body {
 
 // symbolBody returns the body that a function symbol names.
 func (b *Binary) symbolBody(symbol elfsym.Symbol) *body {
-	found := &body{name: symbolName(symbol.Name), entry: symbol.Addr}
+	var found *body
 	if f := b.goFuncAt(symbol.Addr); f != nil && f.Entry == symbol.Addr {
 		found = b.goBody(*f)
-	} else if pclntab.IsGo(b.elf) && strings.Contains(found.name.linked, ".") {
+	} else if found = (&body{name: b.nameOf(symbol), entry: symbol.Addr}); pclntab.IsGo(b.elf) && strings.Contains(found.name.linked, ".") {
 		found.name = goName(symbol.Name) // from before Go 1.18
 	}
 	found.symbol = symbol
@@ -123,10 +123,11 @@ func (s *search) symbols() {
 	}
 }
 
-// foundIFunc reports whether the name is an IFUNC's, which is never inlined.
+// foundIFunc reports whether the name is an IFUNC's, which is never inlined. The
+// versions that a compiler makes for one may be.
 func (s *search) foundIFunc() bool {
 	return s.query.glob == nil && slices.ContainsFunc(s.bodies, func(b *body) bool {
-		return b.symbol.Kind == elfsym.IFunc && !b.symbol.OldVersion
+		return b.symbol.Kind == elfsym.IFunc && !b.symbol.OldVersion && s.resolvers()[b.name.linked] == nil
 	})
 }
 
@@ -198,7 +199,7 @@ func (b *Binary) dwarfBody(f *debuginfo.Function, n name) *body {
 	}
 	if symbol, ok := b.elf.SymbolAt(f.Entry); ok && symbol.Addr == f.Entry {
 		found.symbol = symbol
-		found.name.suffix = symbolName(symbol.Name).suffix
+		found.name.suffix = b.nameOf(symbol).suffix
 	}
 	return found
 }

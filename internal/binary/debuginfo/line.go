@@ -17,6 +17,8 @@ type Line struct {
 	Addr uint64
 	// Func is the function or inlined copy that the line belongs to.
 	Func *Function
+	// Call is set if the line has no row, and is known only as this copy's call.
+	Call *Function
 }
 
 // PositionAt returns the source line of addr, or the zero Position.
@@ -73,15 +75,21 @@ func (d *Data) FileLines(file string, first, last int) ([]Line, error) {
 			continue
 		}
 		wanted := func(r *row) bool { return first <= int(r.line) && int(r.line) <= last && files[r.file] }
-		rows := t.allRows()
-		for i := range rows {
-			if !wanted(&rows[i]) || !rows[i].is(rowStatement) {
-				continue
+		add := func(r *row) {
+			if !wanted(r) || !r.is(rowStatement) {
+				return
 			}
-			if f := d.outermostAt(rows[i].addr); !done[f] && f.entry.unit.home() == u {
+			if f := d.outermostAt(r.addr); !done[f] && f.entry.unit.home() == u {
 				done[f] = true
 				lines = append(lines, f.lines(wanted)...)
 			}
+		}
+		rows := t.allRows()
+		for i := range rows {
+			add(&rows[i])
+		}
+		for r := range u.full().callRows(wanted) {
+			add(r)
 		}
 	}
 	return checked(d, sortLines(lines))
@@ -135,11 +143,19 @@ func (f *Function) lines(wanted func(*row) bool) []Line {
 			}
 		}
 	}
+	calls := map[callAt]*Function{}
+	for _, c := range f.rowlessCalls(wanted, func(c *Function) bool { return starts[key{c.CallSite(), c.Caller}] != nil }) {
+		k := key{c.CallSite(), c.Caller}
+		if starts[k] == nil {
+			order = append(order, k)
+		}
+		starts[k], calls[callAt{k.owner, k.Position, c.Entry}] = append(starts[k], callRow(c.entry, c.Entry)), c
+	}
 	var lines []Line
 	flow := flowGraph{f: f, owners: owners}
 	for _, k := range order {
 		for _, addr := range flow.lineStarts(k.owner, starts[k]) {
-			lines = append(lines, Line{k.Position, addr, k.owner})
+			lines = append(lines, Line{k.Position, addr, k.owner, calls[callAt{k.owner, k.Position, addr}]})
 		}
 	}
 	return lines

@@ -14,6 +14,17 @@ func IsMangled(symbol string) bool {
 	return strings.HasPrefix(symbol, "_R") || legacyHash.MatchString(symbol[max(len(symbol)-20, 0):])
 }
 
+// Demangle returns the path that a symbol stands for.
+func Demangle(symbol string) (string, error) {
+	path, err := lang.Demangle(symbol)
+	// The legacy mangling has a dot for a minus sign, so the arrow of a function
+	// type would close a bracket.
+	return strings.ReplaceAll(path, " .> ", " -> "), err
+}
+
+// MergeNote is true of any optimised function. The file has no trace of a merge.
+const MergeNote = "an optimising rustc merges functions that have the same code and keeps one name, so calls of another can be hits too"
+
 // methodPaths spells a method as Type::method and as Trait::method. The manglings
 // have <Type>::method, <Type as Trait>::method and module::<impl Trait for Type>::method.
 func methodPaths(path string) []string {
