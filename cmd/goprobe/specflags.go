@@ -65,12 +65,12 @@ func (f *specFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.exprs, "spec", "e", nil, "a `SPEC` (repeatable)")
 	flags.StringArrayVar(&f.files, "file", nil, "read specs from `FILE`, one a line; - is stdin")
 	flags.BoolVar(&f.options.Exact, "exact", false, "never move a probe to a cheaper instruction")
-	flags.Var(&f.options.Returns, "returns", "catch returns by `KIND`, uretprobe or instructions, whatever the program shows")
 	f.registerSiteFlags(cmd)
 }
 
-// registerSiteFlags adds the flags that perf probe has too.
+// registerSiteFlags adds the flags that probe has too.
 func (f *specFlags) registerSiteFlags(cmd *cobra.Command) {
+	cmd.Flags().Var(&f.options.Returns, "returns", "catch returns by `KIND`, uretprobe or instructions, whatever the program shows")
 	cmd.Flags().BoolVar(&f.options.NoInlines, "no-inlines", false, "leave out inlined copies")
 	cmd.Flags().IntVar(&f.options.MaxProbes, "max-probes", compile.DefaultMaxProbes, "refuse a spec with more than `N` sites")
 }

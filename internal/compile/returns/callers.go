@@ -1,9 +1,11 @@
 package returns
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/goprobe/goprobe/internal/arch"
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 // callers is the direct calls that lead to a function, with no frame between.
@@ -72,9 +74,11 @@ func (c *callers) add(f *File, fn *arch.Func, call uint64) bool {
 // branchAt decodes the function around addr, and finds its branch to a target
 // there. The function is nil if there is no such branch.
 func (f *File) branchAt(addr, target uint64) (entry uint64, fn *arch.Func, br arch.Branch, err error) {
-	const longestPrefix = 2
+	const longestPrefix, lea = 2, 0x8d
 	code, known := f.Around(addr)
-	if !known {
+	if !known && f.Info.Arch == ir.I386 && bytes.Equal(f.ELF.Data(addr-1, 1), []byte{lea}) {
+		return 0, nil, br, nil // the padding between functions reads as a short jump
+	} else if !known {
 		code.Addr = addr // so that decoding says what is missing
 	}
 	if fn, err = f.Decode(code.Addr); err != nil {

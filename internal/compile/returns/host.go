@@ -125,7 +125,7 @@ func (s *survey) addProcess(p Process) {
 // addNeeded adds the libraries that the files need, in the loader's order.
 func (s *survey) addNeeded() {
 	loaders := map[*File][]locate.Loader{}
-	for done := 0; done < len(s.files); done++ {
+	for done := 0; done < len(s.files); done++ { //nolint:intrange // the list grows meanwhile
 		f := s.files[done]
 		chain := append(slices.Clip(loaders[f]), locate.Loader{Path: f.Info.Path, ELF: f.ELF.ELF})
 		names := f.needed()
