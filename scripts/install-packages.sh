@@ -3,7 +3,7 @@
 # Installs whichever Debian 12 packages a make target lacks, through sudo if need be.
 set -euo pipefail
 compilers=(gcc g++ libc6-dev binutils clang lld llvm dwz lib32gcc-12-dev lib32stdc++-12-dev libc6-dev-i386
-	gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross systemtap-sdt-dev xz-utils)
+	gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross systemtap-sdt-dev xz-utils libc++-dev libc++abi-dev)
 # A Rust from rustup serves as well as Debian's.
 rustc --version >/dev/null 2>&1 || compilers+=(rustc-web)
 
