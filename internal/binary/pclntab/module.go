@@ -79,7 +79,7 @@ func (t *Table) findFuncData() uint64 {
 		base, fits := t.moduleWord(i), true
 		for _, fn := range sample {
 			name, parent, ok := fn.call(fn.treeData(base), 0)
-			fits = fits && ok && name > 0 && uint64(name) < uint64(len(t.names)) && t.names[name-1] == 0 && parent < fn.End
+			fits = fits && ok && uint64(name) < uint64(len(t.names)) && (name == 0 || t.names[name-1] == 0) && parent < fn.End
 		}
 		if fits {
 			return base
