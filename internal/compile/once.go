@@ -21,6 +21,9 @@ func (b *Binary) heads(f *function) []*body {
 	heads := slices.CompactFunc(slices.Clone(withoutGoWrappers(f)), func(x, y *body) bool { return x.entry == y.entry && !x.inlined && !y.inlined })
 	heads = b.withoutParts(f, heads)
 	if calls := keep(heads, func(h *body) bool { return !cpp.Resumes(h.symbol.Name, h.dwarf) }); len(calls) > 0 {
+		if slices.ContainsFunc(heads, func(h *body) bool { return h.inlined && !slices.Contains(calls, h) }) {
+			f.notef("the coroutine %s was inlined, and a call of it that left no code of its own gives no hit", f.title)
+		}
 		heads = calls
 	}
 	return keep(heads, func(h *body) bool { return !b.delegates(h, heads) })

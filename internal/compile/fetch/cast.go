@@ -190,6 +190,9 @@ func (sh *shaper) typedString(o lang.Object) (ir.Value, bool) {
 	if text, ok := sh.meantText(o); ok {
 		return text, true
 	}
+	if text, ok := sh.wideString(o); ok {
+		return text, true
+	}
 	t := o.Type.Underlying()
 	if t.Kind == debuginfo.Array && t.Elem().Size() == 1 {
 		return sh.charArray(o), true

@@ -3,6 +3,7 @@ package cpp
 
 import (
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/internal/lang/c"
 )
@@ -24,6 +25,15 @@ func (Language) Meaning(f *lang.Frame, o lang.Object) lang.Meaning {
 	t := o.Type.Underlying()
 	if t.Kind != debuginfo.Struct {
 		return lang.Meaning{}
+	}
+	if seq := wideString(f, o, t); seq != nil {
+		// It is text only when a spec asks for that.
+		return lang.Meaning{Sequence: seq, Show: func(sh lang.Shaper) ir.Value {
+			if t.Incomplete() {
+				return lang.Unavailable("the debug info does not list its members; :string reads its text")
+			}
+			return sh.Record(o)
+		}}
 	}
 	return lang.Meaning{Sequence: sequenceOf(f, o, t)}
 }

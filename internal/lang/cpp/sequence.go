@@ -1,6 +1,7 @@
 package cpp
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
@@ -37,4 +38,26 @@ func sequenceOf(f *lang.Frame, o lang.Object, t *debuginfo.Type) *lang.Sequence 
 	default:
 		return nil
 	}
+}
+
+var wideName = regexp.MustCompile(`^std::(?:__cxx11::basic_string|basic_string(_view))<(wchar_t|char16_t|char32_t),`)
+
+// wideString recognises libstdc++'s strings and views of wide characters.
+func wideString(f *lang.Frame, o lang.Object, t *debuginfo.Type) *lang.Sequence {
+	m := wideName.FindStringSubmatch(t.Name)
+	if m == nil {
+		return nil
+	} else if m[1] != "" {
+		return f.Counted(o, "_M_str", "_M_len", false)
+	}
+	seq := f.NewSequence(o.Place, o.Plus(8*f.WordSize()))
+	if args := t.TemplateArgs(); len(args) > 0 {
+		seq.Elem = args[0]
+	} else if data, err := f.DWARF(); err == nil { // clang only declares the class
+		seq.Elem, _ = data.TypeNamed(m[2])
+	}
+	if seq.Owned = true; seq.Elem == nil {
+		return nil
+	}
+	return seq
 }
