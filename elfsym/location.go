@@ -25,6 +25,8 @@ type Location struct {
 	// MayBeCopied warns that this is a library's own copy of an exported
 	// variable, and that no GOT slot tells whether the program has another.
 	MayBeCopied bool
+	// Dynamic may come with ErrDynamicTLS, and is then all that is known.
+	Dynamic *DynamicTLS
 }
 
 // Locate finds the variable that a data symbol names. What a library exports
@@ -47,14 +49,13 @@ func (f *File) locateImport(name string) (Location, error) {
 		if r.symbol == 0 {
 			continue
 		}
-		e := f.dynsym.entry(r.symbol)
-		if string(cstring(f.dynsym.names, e.name)) == name {
+		if f.dynamicName(f.dynsym.entry(r.symbol)) == name {
 			return Location{Addr: r.slot, Indirect: true, ThreadLocal: r.kind == relocTPOff}, nil
 		}
 	}
 	for _, s := range f.Lookup(name) {
 		if s.Kind == TLS {
-			return Location{}, ErrDynamicTLS
+			return Location{Dynamic: f.dynamicTLS(func(e entry) bool { return f.dynamicName(e) == name }, 0, false)}, ErrDynamicTLS
 		}
 	}
 	return Location{}, ErrNoSlot
@@ -116,7 +117,7 @@ func (f *File) LocateTLS(offset uint64) (Location, error) {
 			return Location{Addr: r.slot, Offset: int64(offset) - r.addend, Indirect: true, ThreadLocal: true}, nil
 		}
 	}
-	return Location{}, ErrDynamicTLS
+	return Location{Dynamic: f.dynamicTLS(func(e entry) bool { return e.holds(offset) }, offset, true)}, ErrDynamicTLS
 }
 
 // blockOffset returns where an executable's block starts, from the thread

@@ -6,10 +6,12 @@ import "debug/elf"
 type relocKind uint8
 
 const (
-	relocOther    relocKind = iota
-	relocGlobDat            // the slot holds a symbol's address
-	relocTPOff              // the slot holds an offset from the thread pointer
-	relocRelative           // the slot holds the load address plus the addend
+	relocOther      relocKind = iota
+	relocGlobDat              // the slot holds a symbol's address
+	relocTPOff                // the slot holds an offset from the thread pointer
+	relocRelative             // the slot holds the load address plus the addend
+	relocModule               // the slot holds the number of a module with thread-locals
+	relocDescriptor           // the slot starts a TLS descriptor
 )
 
 type relocation struct {
@@ -20,43 +22,36 @@ type relocation struct {
 	addend int64
 }
 
-func relocKindOf(machine elf.Machine, typ uint32) relocKind {
-	var globDat, tpOff, relative uint32
-	switch machine {
-	case elf.EM_X86_64:
-		globDat, tpOff, relative = uint32(elf.R_X86_64_GLOB_DAT), uint32(elf.R_X86_64_TPOFF64), uint32(elf.R_X86_64_RELATIVE)
-	case elf.EM_386:
-		globDat, tpOff, relative = uint32(elf.R_386_GLOB_DAT), uint32(elf.R_386_TLS_TPOFF), uint32(elf.R_386_RELATIVE)
-	case elf.EM_AARCH64:
-		globDat, tpOff, relative = uint32(elf.R_AARCH64_GLOB_DAT), uint32(elf.R_AARCH64_TLS_TPREL64), uint32(elf.R_AARCH64_RELATIVE)
-	default:
-		return relocOther
-	}
-	switch typ {
-	case globDat:
-		return relocGlobDat
-	case tpOff:
-		return relocTPOff
-	case relative:
-		return relocRelative
-	default:
-		return relocOther
-	}
+var relocKinds = map[elf.Machine]map[uint32]relocKind{
+	elf.EM_X86_64: {
+		uint32(elf.R_X86_64_GLOB_DAT): relocGlobDat, uint32(elf.R_X86_64_TPOFF64): relocTPOff, uint32(elf.R_X86_64_RELATIVE): relocRelative,
+		uint32(elf.R_X86_64_DTPMOD64): relocModule, uint32(elf.R_X86_64_TLSDESC): relocDescriptor,
+	},
+	elf.EM_386: {
+		uint32(elf.R_386_GLOB_DAT): relocGlobDat, uint32(elf.R_386_TLS_TPOFF): relocTPOff, uint32(elf.R_386_RELATIVE): relocRelative,
+		uint32(elf.R_386_TLS_DTPMOD32): relocModule,
+	},
+	elf.EM_AARCH64: {
+		uint32(elf.R_AARCH64_GLOB_DAT): relocGlobDat, uint32(elf.R_AARCH64_TLS_TPREL64): relocTPOff, uint32(elf.R_AARCH64_RELATIVE): relocRelative,
+		uint32(elf.R_AARCH64_TLS_DTPMOD64): relocModule, uint32(elf.R_AARCH64_TLSDESC): relocDescriptor,
+	},
 }
+
+func relocKindOf(machine elf.Machine, typ uint32) relocKind { return relocKinds[machine][typ] }
 
 // eachRelocation visits the relocations that the dynamic linker applies at
 // load time.
 func (f *File) eachRelocation(visit func(relocation)) {
-	size := f.PointerSize()
-	for _, t := range []struct {
-		addr, size elf.DynTag
-		words      int
-	}{{elf.DT_RELA, elf.DT_RELASZ, 3}, {elf.DT_REL, elf.DT_RELSZ, 2}} { //nolint:misspell // ELF's own name
-		addr, _ := f.dynamic(t.addr)
-		length, _ := f.dynamic(t.size)
-		for data := f.Data(addr, length); len(data) >= t.words*size; data = data[t.words*size:] {
-			visit(f.relocation(data[:t.words*size]))
-		}
+	f.eachRelocationIn(elf.DT_RELA, elf.DT_RELASZ, 3, visit) //nolint:misspell // ELF's own name
+	f.eachRelocationIn(elf.DT_REL, elf.DT_RELSZ, 2, visit)
+}
+
+// eachRelocationIn visits one table, whose records have that many words.
+func (f *File) eachRelocationIn(start, size elf.DynTag, words int, visit func(relocation)) {
+	addr, _ := f.dynamic(start)
+	length, _ := f.dynamic(size)
+	for data, n := f.Data(addr, length), words*f.PointerSize(); len(data) >= n; data = data[n:] {
+		visit(f.relocation(data[:n]))
 	}
 }
 

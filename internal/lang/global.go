@@ -37,6 +37,9 @@ func (f *Frame) Global(v *debuginfo.Variable) Object {
 
 // Located turns the dynamic linker's view of a variable into an object.
 func (f *Frame) Located(name string, loc elfsym.Location, err error) Object {
+	if loc.Dynamic != nil {
+		return Object{Place: f.dynamicTLS(loc.Dynamic)}
+	}
 	if err != nil {
 		return Object{Place: Place{Location: Nowhere(err.Error())}, Hint: "probe a place that has its address in a variable or a register"}
 	}
