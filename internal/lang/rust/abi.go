@@ -11,30 +11,23 @@ import (
 	"github.com/goprobe/goprobe/internal/lang/c"
 )
 
-// Layout places what every release of rustc agrees on, for Rust promises
-// no convention: a scalar or a pair of them goes in registers, and a result of
-// more than two words in memory. Anything else is left unplaced.
+// Layout follows what rustc does, for Rust promises no convention. What could
+// differ between releases, or under extern "C", is left unplaced.
 func (Language) Layout(f *lang.Frame, fn *debuginfo.Function) *lang.Call {
 	layout, args, known := &lang.Call{}, f.ArgAllocator(f.Arch.C), !fn.IsClosure() // whose first parameter may be left out
 	if t := fn.Result(); t.Underlying().Kind != debuginfo.Void && t.Size() != 0 {
-		result := lang.Slot{Type: t, Location: lang.Nowhere(lang.NotPlaced)}
-		leaves, flat := f.Leaves(t)
-		isWide := func(l lang.Leaf) bool { return l.Size > f.WordSize() }
-		if scalars, ok := scalarsOf(f, t); ok && (!differsInC(f, fn, t, scalars) || returnsPair(fn, scalars)) {
-			results := lang.Allocator{Frame: f, Ints: f.Arch.C.Results, Floats: len(scalars)}
-			result.Location, _ = results.InRegisters(scalars)
-		} else if t.Size() > 4*f.WordSize() || t.Size() > 2*f.WordSize() && flat && !slices.ContainsFunc(leaves, isWide) {
-			result.Location = c.ResultInMemory(f, args)
-		} else {
+		result := lang.Slot{Type: t, Location: placeResult(f, fn, t, args)}
+		if result.Location.Cause == lang.NotPlaced {
+			leaves, _ := f.Leaves(t)
 			known = known && t.Size() <= f.WordSize() && f.Arch.Name != ir.I386 && !slices.ContainsFunc(leaves, isUnaligned)
 		}
 		layout.Results = []lang.Slot{result}
 	}
 	for _, v := range fn.Params() {
 		param := lang.Slot{Variable: v, Type: v.Type, Location: lang.Nowhere(lang.NotPlaced)}
-		scalars, ok := scalarsOf(f, v.Type)
-		if known = known && ok && !differsInC(f, fn, v.Type, scalars); known {
-			if param.Location, known = args.InRegisters(scalars); !known {
+		r := classifierFor(f, fn).of(v.Type)
+		if known = known && r.form == scalars && fitRegisters(f, r.leaves) && !differsInC(f, fn, v.Type, r.leaves); known {
+			if param.Location, known = args.InRegisters(r.leaves); !known {
 				param.Location = lang.Nowhere(lang.NotPlaced)
 			}
 		}
@@ -43,31 +36,42 @@ func (Language) Layout(f *lang.Frame, fn *debuginfo.Function) *lang.Call {
 	return layout
 }
 
-// scalarsOf returns the one or two scalars that t is made of, if it is.
-func scalarsOf(f *lang.Frame, t *debuginfo.Type) ([]lang.Leaf, bool) {
-	leaves, ok := f.Leaves(t)
-	if !ok || holdsArrayOrUnion(t, 0) {
-		return nil, false
+func fitRegisters(f *lang.Frame, leaves []lang.Leaf) bool {
+	return !slices.ContainsFunc(leaves, func(l lang.Leaf) bool { return l.Size > f.WordSize() || l.IsFloat() && f.Arch.Name == ir.I386 })
+}
+
+func placeResult(f *lang.Frame, fn *debuginfo.Function, t *debuginfo.Type, args *lang.Allocator) debuginfo.Location {
+	classes, size, word := classifierFor(f, fn), t.Size(), f.WordSize()
+	r := classes.of(t)
+	leaves, flat := f.Leaves(t)
+	isWide := func(l lang.Leaf) bool { return l.Size > word }
+	switch {
+	case r.form == scalars && fitRegisters(f, r.leaves) && (!differsInC(f, fn, t, r.leaves) || returnsPair(fn, r.leaves)):
+		results := lang.Allocator{Frame: f, Ints: f.Arch.C.Results, Floats: len(r.leaves)}
+		loc, _ := results.InRegisters(r.leaves)
+		return loc
+	case size > 4*word || size > 2*word && flat && !slices.ContainsFunc(leaves, isWide):
+		return c.ResultInMemory(f, args)
+	case r.form != bytes || f.Arch.Name == ir.I386 || !flat:
+	case size <= word && (isNative(fn, t) || slices.ContainsFunc(leaves, isInteger) && !slices.ContainsFunc(leaves, isUnaligned)):
+		return lang.ValueOf(ir.Reg(f.Arch.C.Results[0])) // C does the same, unless it holds only floats
+	case size > word && classes.minor >= firstWithoutWideResults && (isNative(fn, t) || startsWithHiddenPointer(f, fn)):
+		return c.ResultInMemory(f, args)
 	}
-	slices.SortStableFunc(leaves, func(a, b lang.Leaf) int { return cmp.Compare(a.Offset, b.Offset) })
-	// Variants may share a scalar only if they agree on its sort. A tag that
-	// hides in a niche of a pointer or a char is described as unsigned.
-	leaves = slices.CompactFunc(leaves, func(a, b lang.Leaf) bool {
-		return a.Offset == b.Offset && a.Size == b.Size && a.IsFloat() == b.IsFloat() && a.Type.Signed() == b.Type.Signed()
-	})
-	if slices.ContainsFunc(leaves, func(l lang.Leaf) bool { return l.Size > f.WordSize() }) {
-		return nil, false
+	return lang.Nowhere(lang.NotPlaced)
+}
+
+func isInteger(l lang.Leaf) bool { return !l.IsFloat() }
+
+// startsWithHiddenPointer reports whether DWARF has a first parameter of one word
+// arrive in the second register, on x86-64.
+func startsWithHiddenPointer(f *lang.Frame, fn *debuginfo.Function) bool {
+	params := fn.Params()
+	if f.Arch.Name != ir.AMD64 || len(params) == 0 || !lang.IsInteger(params[0].Type.Underlying()) || params[0].Type.Size() > f.WordSize() {
+		return false
 	}
-	// A type that is packed, or aligned beyond its scalars, is passed as plain bytes.
-	end, align := int64(0), int64(1)
-	for _, l := range leaves {
-		if l.Offset != lang.RoundUp(end, l.Size) {
-			return nil, false
-		}
-		end, align = l.Offset+l.Size, max(align, l.Size)
-	}
-	stated := t.Underlying().Align()
-	return leaves, len(leaves) == 0 || len(leaves) <= 2 && t.Size() == lang.RoundUp(end, align) && (stated == 0 || stated == align)
+	loc := fn.ScopeAt(fn.Entry, 0).Locate(params[0])
+	return loc.Kind == debuginfo.Value && loc.X.Reg == f.Arch.C.Args[1]
 }
 
 func isUnaligned(l lang.Leaf) bool { return l.Offset%l.Size != 0 }
@@ -75,12 +79,20 @@ func isUnaligned(l lang.Leaf) bool { return l.Offset%l.Size != 0 }
 // builtIn matches the types that nobody passes to C.
 var builtIn = regexp.MustCompile(`^([(&*]|(core|alloc|std)::)`)
 
+// isNative reports whether a function that takes or gives t is surely not extern "C":
+// t is one that C cannot spell, or its fields are not in the order of repr(C).
+func isNative(fn *debuginfo.Function, t *debuginfo.Type) bool {
+	u := t.Underlying()
+	inOrder := slices.IsSortedFunc(u.Members(), func(a, b debuginfo.Member) int { return cmp.Compare(a.BitOffset, b.BitOffset) })
+	return fn.IsClosure() || fn.LinkageName != "" && (builtIn.MatchString(u.Name) || u.Kind == debuginfo.Array || !inOrder)
+}
+
 // differsInC reports whether t would be elsewhere if fn were extern "C", which
 // neither DWARF nor the symbol tells.
 func differsInC(f *lang.Frame, fn *debuginfo.Function, t *debuginfo.Type, scalars []lang.Leaf) bool {
 	u := t.Underlying()
 	switch {
-	case !lang.IsRecord(u) || len(scalars) == 0 || fn.IsClosure() || fn.LinkageName != "" && builtIn.MatchString(u.Name):
+	case !lang.IsRecord(u) || len(scalars) == 0 || isNative(fn, t):
 		return false
 	case f.Arch.Name == ir.I386:
 		return true
@@ -99,12 +111,4 @@ func returnsPair(fn *debuginfo.Function, scalars []lang.Leaf) bool {
 	}
 	code, err := fn.Code()
 	return err == nil && code.SetsSecondResult()
-}
-
-func holdsArrayOrUnion(t *debuginfo.Type, depth int) bool {
-	u := t.Underlying()
-	if u.Kind == debuginfo.Array || u.Kind == debuginfo.Union || depth > lang.MaxNesting {
-		return true
-	}
-	return slices.ContainsFunc(lang.AllMembers(u), func(m debuginfo.Member) bool { return holdsArrayOrUnion(m.Type, depth+1) })
 }
