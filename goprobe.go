@@ -23,6 +23,9 @@ type Options struct {
 	DebugDirs []string
 	// Exact keeps entry probes from moving to a cheaper instruction.
 	Exact bool
+	// Floats has a trace read the floats in vector registers that $params and the
+	// like stand for, at a cost to each hit. One that a spec names is always read.
+	Floats bool
 	// NoInlines leaves out inlined copies.
 	NoInlines bool
 	// MaxProbes is the most sites that the spec may have. Zero means 4,096.
@@ -39,7 +42,7 @@ type Options struct {
 func (o Options) source(binary string, specs ...string) (tracer.Source, error) {
 	source := tracer.Source{
 		Binary: binary, Lookup: tracer.Lookup{DebugDirs: o.DebugDirs, Offline: o.Offline},
-		Options: compile.Options{Exact: o.Exact, NoInlines: o.NoInlines, MaxProbes: o.MaxProbes},
+		Options: compile.Options{Exact: o.Exact, Floats: o.Floats, NoInlines: o.NoInlines, MaxProbes: o.MaxProbes},
 	}
 	for _, text := range specs {
 		spec, err := probespec.Parse(text)

@@ -28,7 +28,7 @@ type targetFlags struct {
 }
 
 // compileFlags mean something only with a BINARY and a SPEC.
-var compileFlags = []string{"spec", "file", "exact", "returns", "no-inlines", "max-probes", "depth", "max-items"}
+var compileFlags = []string{"spec", "file", "exact", "returns", "no-inlines", "max-probes", "depth", "max-items", "floats"}
 
 func (f *targetFlags) register(cmd *cobra.Command) {
 	f.specFlags.register(cmd)
@@ -40,6 +40,7 @@ func (f *targetFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.cgroup, "cgroup", "", "trace only the cgroup at `PATH` and those below it")
 	flags.StringVar(&f.where, "where", "", "keep only the hits for which `EXPR` holds")
 	flags.IntVar(&f.maxString, "max-string", tracer.DefaultMaxString, "read at most `N` bytes of a string")
+	flags.BoolVar(&f.options.Floats, "floats", false, "read the floats in vector registers for $params and the like too, at a cost to each hit")
 	flags.StringSliceVar(&f.counters, "counter", nil, "read the perf counters in `LIST` at each hit, such as task-clock,page-faults,cycles:u")
 	flags.BoolVar(&f.json, "json", false, "print JSON, one object a line")
 	flags.DurationVarP(&f.duration, "duration", "d", 0, "stop after `D`, such as 500ms or 10s")

@@ -24,19 +24,22 @@ type Arch struct {
 	C, Go Convention
 	// G holds the running goroutine in Go code. It is empty on 386.
 	G string
+	// Vectors counts the vector registers that a probe can read.
+	Vectors int
 
-	set       instructionSet
-	ptRegs    []string // in the order of the kernel's struct
-	dwarf     []string // by DWARF number
-	registers map[string]Register
+	set    instructionSet
+	ptRegs []string // in the order of the kernel's struct
+	dwarf  []string // by DWARF number
+	// dwarfVector is the DWARF number of the first vector register.
+	dwarfVector uint64
+	registers   map[string]Register
 }
 
 // Convention says where a call keeps its integer and pointer values.
 type Convention struct {
 	// Args and Results are in order. Values past them are on the stack.
 	Args, Results []string
-	// FloatArgs counts the floating-point argument registers, which no probe
-	// can read.
+	// FloatArgs counts the vector registers that take arguments.
 	FloatArgs int
 	// StackArgs is the distance from the stack pointer at entry up to the first
 	// argument on the stack.
@@ -63,6 +66,7 @@ func For(name ir.Arch) *Arch {
 
 var amd64 = &Arch{
 	Name: ir.AMD64, PtrSize: 8, IP: "ip", SP: "sp", FP: "bp", EntryCFA: 8, G: "r14",
+	Vectors: 16, dwarfVector: 17,
 	RegsSize: 8 * len(x86PtRegs),
 	C: Convention{
 		Args:    []string{"di", "si", "dx", "cx", "r8", "r9"},
@@ -80,6 +84,7 @@ var amd64GoRegs = []string{"ax", "bx", "cx", "di", "si", "r8", "r9", "r10", "r11
 // i386 programs run on a 64-bit kernel, so they have its pt_regs.
 var i386 = &Arch{
 	Name: ir.I386, PtrSize: 4, IP: "ip", SP: "sp", FP: "bp", EntryCFA: 4,
+	Vectors: 8, dwarfVector: 21,
 	RegsSize:  8 * len(x86PtRegs),
 	C:         Convention{Results: []string{"ax", "dx"}, StackArgs: 4},
 	Go:        Convention{StackArgs: 4},
@@ -91,6 +96,7 @@ var i386 = &Arch{
 
 var arm64 = &Arch{
 	Name: ir.ARM64, PtrSize: 8, IP: "pc", SP: "sp", FP: "x29", Link: "x30", G: "x28",
+	Vectors: 32, dwarfVector: 64,
 	RegsSize: 8 * len(arm64PtRegs),
 	C: Convention{
 		Args: numbered("x", 0, 7), Results: numbered("x", 0, 1), FloatArgs: 8, IndirectResult: "x8",

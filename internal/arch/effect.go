@@ -26,7 +26,18 @@ func noEffect() effect {
 	for _, name := range amd64.ptRegs {
 		e[name] = holding{origin: name, size: 8}
 	}
+	for n := range amd64.Vectors {
+		for _, name := range vectorWords(n) {
+			e[name] = holding{origin: name, size: 8}
+		}
+	}
 	return e
+}
+
+func vectorWords(n int) []string {
+	low := ir.Vector(ir.AMD64, n)
+	high, _ := low.Upper()
+	return []string{low.Reg, high.Reg}
 }
 
 // registerOps cannot fault and write only their first operand and the flags,
@@ -56,6 +67,11 @@ func (e effect) apply(in *insn) (refusal string) {
 	}
 	if inst.Op != x86asm.MOV && inst.Op != x86asm.LEA {
 		delete(e, "flags")
+	}
+	if reg, ok := inst.Args[0].(x86asm.Reg); ok && reg >= x86asm.X0 && reg <= x86asm.X15 {
+		for _, name := range vectorWords(int(reg - x86asm.X0)) {
+			delete(e, name)
+		}
 	}
 	dest, size := general(inst.Args[0])
 	if dest == "" || isComparison(inst.Op) {

@@ -3,6 +3,9 @@ package arch
 import (
 	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/goprobe/goprobe/internal/ir"
 )
 
 // Register is all or part of a register that a probe can read.
@@ -19,6 +22,18 @@ type Register struct {
 func (a *Arch) Register(name string) (Register, bool) {
 	r, ok := a.registers[name]
 	return r, ok
+}
+
+// VectorRegister looks up an assembler's name for the low bytes of a vector
+// register: "xmm0", or arm64's "v0", "d0" and "s0".
+func (a *Arch) VectorRegister(name string) (Register, bool) {
+	sizes := map[string]int{"xmm": 8}
+	if a == arm64 {
+		sizes = map[string]int{"v": 8, "d": 8, "s": 4}
+	}
+	bank := strings.TrimRight(name, "0123456789")
+	n, err := strconv.Atoi(name[len(bank):])
+	return Register{Name: ir.Vector(a.Name, n).Reg, Size: sizes[bank]}, err == nil && n < a.Vectors && sizes[bank] > 0
 }
 
 // RegisterNames returns the kernel's names for the registers that a probe can
@@ -40,8 +55,11 @@ func (a *Arch) RegOffset(name string) (int, bool) {
 }
 
 // DWARFRegister returns the kernel's name for a DWARF register number. It fails
-// for those that a probe cannot read, such as the vector registers.
+// for those that a probe cannot read, such as the x87's.
 func (a *Arch) DWARFRegister(number uint64) (string, bool) {
+	if n := number - a.dwarfVector; n < uint64(a.Vectors) {
+		return ir.Vector(a.Name, int(n)).Reg, true
+	}
 	if number >= uint64(len(a.dwarf)) {
 		return "", false
 	}

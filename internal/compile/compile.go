@@ -20,6 +20,8 @@ const DefaultMaxProbes = 4096
 type Options struct {
 	// Exact keeps entry probes from moving to a cheaper instruction.
 	Exact bool
+	// Floats reads vector registers for $params and the like too.
+	Floats bool
 	// NoInlines leaves out inlined copies.
 	NoInlines bool
 	// MaxProbes limits the sites of one spec. Zero means DefaultMaxProbes.
@@ -147,6 +149,7 @@ func (c *compilation) probe(t *target) (ir.Probe, error) {
 		return ir.Probe{}, err
 	}
 	c.doubtThreadLocals(t, args)
+	c.spareVectors(args)
 	p := ir.Probe{
 		Flags:  c.flags(),
 		Group:  cmp.Or(c.spec.Group.Text, defaultGroup(c.info.Path)),
@@ -172,6 +175,9 @@ func (c *compilation) flags() []string {
 	flags := c.values.DebugFlags()
 	if c.Exact {
 		flags = append(flags, "--exact")
+	}
+	if c.Floats {
+		flags = append(flags, "--floats")
 	}
 	if c.NoInlines {
 		flags = append(flags, "--no-inlines")

@@ -24,10 +24,13 @@ func life(cpu int) uint64 {
 	return stat.Ino
 }
 
+// IsOnline reports whether a CPU is.
+func IsOnline(cpu int) bool { return life(cpu) != 0 }
+
 // Online counts how many of the possible CPUs are online.
 func Online(possible int) (n int) {
 	for cpu := range possible {
-		if life(cpu) != 0 {
+		if IsOnline(cpu) {
 			n++
 		}
 	}

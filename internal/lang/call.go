@@ -8,7 +8,7 @@ import (
 
 // Causes of a value that a calling convention puts out of reach.
 const (
-	InVector  = "in a floating-point register"
+	InX87     = "in a floating-point register of the x87"
 	OwnRules  = "the compiler changed this function's calling convention"
 	NotPlaced = "its place in the calling convention is not known"
 )
@@ -109,6 +109,8 @@ type Allocator struct {
 	Floats int
 	Stack  int64
 	base   int64
+	// vectors counts those that are taken.
+	vectors int
 }
 
 // ArgAllocator returns an Allocator that has all the argument registers of c.
@@ -130,13 +132,17 @@ func (a *Allocator) InRegisters(leaves []Leaf) (debuginfo.Location, bool) {
 	a.Floats -= floats
 	return Scatter(leaves, func(i int) debuginfo.Location {
 		if leaves[i].IsFloat() {
-			return Nowhere(InVector)
+			a.vectors++
+			return a.InVector(a.vectors - 1)
 		}
 		name := a.Ints[0]
 		a.Ints = a.Ints[1:]
 		return ValueOf(ir.Reg(name))
 	}), true
 }
+
+// InVector is vector register n.
+func (f *Frame) InVector(n int) debuginfo.Location { return ValueOf(ir.Vector(f.Arch.Name, n)) }
 
 // Push passes a value on the stack.
 func (a *Allocator) Push(size, align int64) debuginfo.Location {

@@ -104,10 +104,13 @@ func (p Place) Bits(width int64, signed bool) (x *ir.Expr, cause string) {
 
 // narrow returns the one piece that holds a range of bits, if one does.
 func narrow(loc debuginfo.Location, bit, width int64) (debuginfo.Location, int64) {
+	if high, ok := loc.X.Upper(); ok && loc.Kind == debuginfo.Value && bit >= 64 {
+		return ValueOf(high), bit - 64
+	}
 	start := int64(0)
 	for _, piece := range loc.Pieces {
 		if bit >= start && bit+width <= start+piece.Bits {
-			return piece.Location, bit - start
+			return narrow(piece.Location, bit-start, width)
 		}
 		start += piece.Bits
 	}

@@ -17,6 +17,7 @@ const (
 // Places on the BPF stack, 8 bytes each unless noted.
 const (
 	cookieVar  = -8
+	unsavedVar = -16 // 0 if the vector registers can be read
 	pidVar     = -24 // u32
 	tidVar     = -20 // u32
 	wordVar    = -32 // where helpers put a word, and small map keys
@@ -39,8 +40,10 @@ type emitter struct {
 	mode Mode
 	// touching is set in the sleepable program, which only faults pages in.
 	touching bool
-	insns    asm.Instructions
-	err      error
+	// readsVectors is set once a value has needed a vector register.
+	readsVectors bool
+	insns        asm.Instructions
+	err          error
 
 	labels  int
 	pending string

@@ -3,7 +3,8 @@
 // Each uprobe runs up to two programs. The first may sleep, and only faults
 // in the pages that the second will read: a program that writes to a perf
 // event array may not sleep, so it cannot read a page that the process has
-// not touched yet. The result is inert; package stream loads and attaches it.
+// not touched yet. For vector registers there is a third: see preempt.go.
+// The result is inert; package stream loads and attaches it.
 package bpfgen
 
 import (
@@ -121,6 +122,13 @@ func Generate(c *Config) (*Object, error) {
 		return nil, err
 	}
 	object.Maps = c.maps(points, object.Programs)
+	preempters, err := c.preempters(points)
+	if err != nil {
+		return nil, err
+	}
+	if len(preempters) > 0 {
+		object.Programs, object.Maps = append(object.Programs, preempters...), append(object.Maps, c.preemptionMaps()...)
+	}
 	return object, nil
 }
 

@@ -118,6 +118,9 @@ var tests = map[ir.Op][2]asm.JumpOp{
 func (l *lowerer) compute(dst slot, x *ir.Expr, f failure) {
 	switch x.Op {
 	case ir.OpReg, ir.OpThreadPointer, ir.OpPID, ir.OpTID, ir.OpCPU:
+		if x.IsVector() {
+			l.requireVectors(dst, f)
+		}
 		l.add(step{form: form{op: opLeaf}, dst: dst, leaf: x})
 	case ir.OpAddr:
 		l.move(dst, operand{l.peek(zeroSlot, biasAt, 8), x.N})

@@ -43,6 +43,8 @@ type point struct {
 	uretprobe  bool
 	semaphore  uint64
 	label      string
+	// readsVectors is known once its body has been emitted.
+	readsVectors bool
 }
 
 func (c *Config) points() []point {
@@ -128,6 +130,7 @@ func (c *Config) batches(points []point, touching bool) ([]*batch, error) {
 		e := newEmitter(c)
 		e.mode, e.touching = p.target.Mode, touching
 		e.body(p)
+		p.readsVectors = p.readsVectors || e.readsVectors
 		if len(e.insns) > maxBody {
 			e.fail(fmt.Errorf("%w: reading it takes %d BPF instructions, and %d fit: ask for fewer values", ErrTooLarge, len(e.insns), maxBody))
 		}
@@ -208,6 +211,9 @@ func (c *Config) assemble(b *batch) (asm.Instructions, error) {
 	e := newEmitter(c)
 	e.mode, e.touching = b.target.Mode, b.touching
 	e.prologue(b)
+	if slices.ContainsFunc(b.bodies, func(p *point) bool { return p.readsVectors }) {
+		e.takeReceipt()
+	}
 	e.checkScope(b.touching)
 	if b.touching {
 		e.claimScratch(exitLabel)

@@ -171,7 +171,13 @@ func (s straight) locate(f field, size int) (asm.Register, int) {
 func (e *emitter) readLeaf(x *ir.Expr) {
 	switch x.Op {
 	case ir.OpReg:
-		e.register(x.Reg)
+		if x.IsVector() {
+			e.vector(x)
+		} else {
+			e.register(x.Reg)
+		}
+	case opUnsaved:
+		e.emit(getVar(asm.R0, unsavedVar))
 	case ir.OpThreadPointer:
 		e.threadPointer()
 	case ir.OpPID:

@@ -107,6 +107,7 @@ type column struct {
 
 func (e *encoder) column(name string) column {
 	c := column{sites: make([][]field, len(e.probe.Sites))}
+	inVectors := 0
 	for i, site := range e.probe.Sites {
 		at := slices.IndexFunc(site.Args, func(a ir.Arg) bool { return a.Name == name })
 		if at < 0 {
@@ -115,6 +116,9 @@ func (e *encoder) column(name string) column {
 		}
 		arg := &site.Args[at]
 		c.patchy = c.patchy || arg.Value.Kind == ir.Unavailable
+		if arg.Value.UsesVectors() {
+			inVectors++
+		}
 		c.written = cmp.Or(c.written, e.written(arg))
 		c.dynamic = cmp.Or(c.dynamic, dynamicObstacle(arg))
 		char := c.written != nil && c.written.Type != nil && c.written.Type.Kind == probespec.TypeChar
@@ -123,6 +127,7 @@ func (e *encoder) column(name string) column {
 			f.fetch = "$retval"
 		}
 	}
+	c.patchy = c.patchy || 0 < inVectors && inVectors < len(c.sites)
 	return c
 }
 

@@ -14,6 +14,7 @@ type obstacle string
 
 const (
 	threadLocal   obstacle = "is a thread-local"
+	inVector      obstacle = "is in a vector register"
 	fromEntry     obstacle = "is a value from the function's entry"
 	overCall      obstacle = "is measured over a call"
 	computed      obstacle = "has to be computed"
@@ -39,6 +40,8 @@ type fetcher struct{ site ir.Place }
 // word spells the whole 64 bits of e.
 func (f fetcher) word(e *ir.Expr) (string, obstacle) {
 	switch {
+	case e.IsVector():
+		return "", inVector
 	case e.Op == ir.OpReg:
 		return "%" + e.Reg, ""
 	case e.Op == ir.OpConst:

@@ -35,7 +35,7 @@ var expressions = []struct {
 	{"minimum", []byte{bregDI, 0, bregSI, 0, opOver, opOver, opLt, opBra, 1, 0, opSwap, opDrop, opStackValue}, "value -20"},
 	{"pieces", []byte{opReg0 + 4, opPiece, 4, opPiece, 2, opLit0 + 9, opStackValue, opPiece, 2}, "32:value 3, 16:optimized out, 16:value 9"},
 	{"bit piece", []byte{opReg0 + 4, opBitPiece, 4, 1}, "4:value 1"},
-	{"a piece in a vector register", []byte{opReg0 + 18, opPiece, 8, opReg0 + 4, opPiece, 8}, "64:it is in the vector register xmm1, which a probe cannot read, 64:value 3"},
+	{"a piece in an x87 register", []byte{opRegx, 34, opPiece, 8, opReg0 + 4, opPiece, 8}, "64:it is in the floating-point register st1, which a probe cannot read, 64:value 3"},
 	{"long constant", []byte{opImplicitValue, 9, 1, 0, 0, 0, 0, 0, 0, 0, 2}, "64:value 1, 8:value 2"},
 	{"empty stack", []byte{opPlus}, errBadExpr.Error()},
 	{"cut short", []byte{opAddr, 1}, errBadExpr.Error()},

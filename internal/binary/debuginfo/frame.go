@@ -56,11 +56,8 @@ func registerName(a ir.Arch, n uint64) string {
 		first, count uint64
 		name         string
 	}{
-		{ir.AMD64, 17, 16, "the vector register xmm"},
 		{ir.AMD64, 33, 8, "the floating-point register st"},
 		{ir.I386, 11, 8, "the floating-point register st"},
-		{ir.I386, 21, 8, "the vector register xmm"},
-		{ir.ARM64, 64, 32, "the vector register v"},
 	} {
 		if bank.arch == a && n-bank.first < bank.count {
 			return fmt.Sprint(bank.name, n-bank.first)

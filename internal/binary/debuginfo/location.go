@@ -93,7 +93,7 @@ func (v *Variable) locate(s *Scope) Location {
 	case l.Kind == Value && s != nil && (!s.atEntry() || l.X.Op != ir.OpReg) && v.Type.Underlying().Kind == Bool:
 		// Past the call itself, gcc tracks only the lowest bit of a truth value.
 		return Location{Kind: Value, X: apply(ir.OpAnd, l.X, ir.Const(1))}
-	case l.Kind == Value && l.X.Op == ir.OpReg && d.arch.PtrSize == 4 && !v.Escaped && v.Type.Size() > 4:
+	case l.Kind == Value && l.X.Op == ir.OpReg && !l.X.IsVector() && d.arch.PtrSize == 4 && !v.Escaped && v.Type.Size() > 4:
 		// clang may name one register for a value that takes two, and not say which half.
 		return unavailable(ir.OptimizedOut)
 	case v.Escaped && l.Kind == Memory:
@@ -213,9 +213,14 @@ func (l Location) slice(offset, size int64) []Piece {
 	case l.Kind == Memory && offset%8 == 0:
 		l.X = ir.Offset(l.X, offset/8)
 	case l.Kind == Value && offset < 64 && offset+size > 64:
-		return append(l.slice(offset, 64-offset), Piece{offset + size - 64, unavailable(ir.OptimizedOut)})
+		return append(l.slice(offset, 64-offset), l.slice(64, offset+size-64)...)
 	case l.Kind == Value && offset < 64:
 		l.X = apply(ir.OpShr, l.X, ir.Const(offset))
+	case l.Kind == Value:
+		if high, ok := l.X.Upper(); ok {
+			return Location{Kind: Value, X: high}.slice(offset-64, size)
+		}
+		l = unavailable(ir.OptimizedOut)
 	default:
 		l = unavailable("a piece of it is in a form of place that is not supported")
 	}

@@ -54,8 +54,11 @@ func (f *frame) register(v *probespec.Register) (lang.Object, error) {
 		o.Bit = int64(r.Shift)
 		return o, nil
 	}
+	if r, ok := f.Arch.VectorRegister(v.Name); ok {
+		return lang.Number(lang.ValueOf(ir.Reg(r.Name)), ir.Hex, r.Size), nil
+	}
 	if isVectorRegister(v.Name) {
-		return lang.Object{}, f.errorf(v.Span, "%s cannot be read: a probe is given no vector or floating-point registers", v).
+		return lang.Object{}, f.errorf(v.Span, "%s cannot be read: the vector registers that can are %s to %s", v, ir.Vector(f.Arch.Name, 0), ir.Vector(f.Arch.Name, f.Arch.Vectors-1)).
 			Hint("read the value where it is in memory, as +OFFSET(%%%s):f64 does", f.Arch.SP)
 	}
 	names := f.Arch.RegisterNames()

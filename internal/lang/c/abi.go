@@ -43,7 +43,7 @@ func platformLayout(f *lang.Frame, fn *debuginfo.Function) *lang.Call {
 			results := lang.Allocator{Frame: f, Ints: f.Arch.C.Results, Floats: len(words)}
 			result.Location, _ = results.InRegisters(words)
 		case byX87:
-			result.Location = lang.Nowhere(lang.InVector)
+			result.Location = lang.Nowhere(lang.InX87)
 		case byStack, byPointer:
 			result.Location = ResultInMemory(f, args)
 		case unclassified:

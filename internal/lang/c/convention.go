@@ -96,7 +96,7 @@ func win64Layout(f *lang.Frame, fn *debuginfo.Function, spilled bool) *lang.Call
 		result := lang.Slot{Type: t, Location: lang.ValueOf(ir.Reg(win64.Results[0]))}
 		switch u := t.Underlying(); {
 		case u.Kind == debuginfo.Float && inWord(t), t.Size() == 16 && (u.Vector || lang.IsInteger(u)):
-			result.Location = lang.Nowhere(lang.InVector)
+			result.Location = f.InVector(0)
 		case !inWord(t):
 			result.Location = ResultInMemory(f, args)
 		}
@@ -113,7 +113,7 @@ func win64Layout(f *lang.Frame, fn *debuginfo.Function, spilled bool) *lang.Call
 		case len(args.Ints) == 0:
 			param.Location = args.Push(8, 8)
 		case v.Type.Underlying().Kind == debuginfo.Float:
-			param.Location, args.Ints = lang.Nowhere(lang.InVector), args.Ints[1:]
+			param.Location, args.Ints = f.InVector(len(win64.Args)-len(args.Ints)), args.Ints[1:]
 		default:
 			param.Location, _ = args.InRegisters(lang.IntegerWords(8, 8))
 		}

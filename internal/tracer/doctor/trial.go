@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 
 	"github.com/cilium/ebpf"
@@ -13,6 +14,8 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"github.com/goprobe/goprobe/internal/backend/bpfgen"
+	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/tracer/rundir"
 	"github.com/goprobe/goprobe/perfarray"
 	"github.com/goprobe/goprobe/tracefs"
@@ -177,6 +180,14 @@ func tryBTF() error {
 	}
 	var task *btf.Struct
 	return spec.TypeByName("task_struct", &task)
+}
+
+func tryVectors() error {
+	bell, err := ebpf.NewMap(bpfgen.Bell())
+	if err != nil {
+		return err
+	}
+	return errors.Join(bell.Close(), bpfgen.FindVectors(ir.Arch(runtime.GOARCH)))
 }
 
 func tryCgroups() error {

@@ -28,7 +28,7 @@ type seat struct {
 var errGone = errors.New("the stream is gone")
 
 // readerMaps are those that a joiner opens. The links hold the rest.
-var readerMaps = []string{bpfgen.ControlMap, bpfgen.EventsMap, bpfgen.BacklogMap, bpfgen.ScopeMap}
+var readerMaps = []string{bpfgen.ControlMap, bpfgen.EventsMap, bpfgen.BacklogMap, bpfgen.ScopeMap, bpfgen.BellsMap}
 
 // Share joins the stream of that name if it was made from the same request
 // and pid. If there is none, it calls create, which must return the request's
@@ -154,6 +154,9 @@ func (c *catalog) join(name string, wanted *wish) (_ *Stream, err error) {
 		return nil, fmt.Errorf("stream %q numbers processes as another pid namespace does\njoin it from its creator's namespace", name)
 	}
 	if err := s.takeLinks(m); err != nil {
+		return nil, err
+	}
+	if err := s.startCrew(openBell); err != nil {
 		return nil, err
 	}
 	if reclaimed, err := s.reclaim(live); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/goprobe/goprobe/internal/hit"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/tracer/fdlimit"
+	"github.com/goprobe/goprobe/internal/tracer/preempt"
 	"github.com/goprobe/goprobe/perfarray"
 )
 
@@ -42,7 +43,9 @@ type Stream struct {
 	gone map[string]uint64
 	// seat is set on a shared stream.
 	seat *seat
-	// Notes tell the user what joining found.
+	// crew is set if the probes read vector registers.
+	crew *preempt.Crew
+	// Notes tell the user what loading or joining found.
 	Notes []string
 }
 
@@ -69,6 +72,9 @@ func Load(r *Request) (_ *Stream, err error) {
 	}
 	defer s.closeOnError(&err)
 	if err := s.createMaps(); err != nil {
+		return nil, err
+	}
+	if err := s.startCrew(newBell); err != nil {
 		return nil, err
 	}
 	for _, spec := range r.object.Watchers {
@@ -196,6 +202,9 @@ func (s *Stream) Close() {
 		s.seat.leave(s.Keep)
 	}
 	closeLinks(s.links)
+	if s.crew != nil {
+		s.crew.Close()
+	}
 	for _, program := range s.programs {
 		program.Close()
 	}

@@ -17,7 +17,7 @@ const superviseEvery = 10 * time.Millisecond
 // ctx ends.
 func (s *Stream) Supervise(ctx context.Context, warn func(string)) {
 	defer s.checkWatchers(warn)
-	if s.PID == 0 {
+	if s.PID == 0 && s.crew == nil {
 		<-ctx.Done()
 		return
 	}
@@ -30,6 +30,7 @@ func (s *Stream) Supervise(ctx context.Context, warn func(string)) {
 		case <-ctx.Done():
 			last = true
 		}
+		s.renewCrew(warn)
 		if !warnedOfFork && s.control.Forks.Load() > 0 {
 			warnedOfFork = true
 			warn(s.forkWarning())
