@@ -20,6 +20,7 @@ import (
 	"github.com/goprobe/goprobe/internal/binary/cfi"
 	"github.com/goprobe/goprobe/internal/binary/debugfile"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/gotype"
 	"github.com/goprobe/goprobe/internal/binary/pclntab"
 	"github.com/goprobe/goprobe/internal/ir"
 )
@@ -46,6 +47,8 @@ type File struct {
 	Frames func() *cfi.Table
 	// GoTable returns Go's table of functions, or pclntab.ErrNone.
 	GoTable func() (*pclntab.Table, error)
+	// GoTypes returns the types that Go's runtime describes, or why there are none.
+	GoTypes func() (*gotype.Table, error)
 	// GoVersion returns the Go that linked the file, such as "go1.21.5", or "".
 	GoVersion func() string
 
@@ -78,6 +81,13 @@ func Open(handle *os.File, path string, o Options) (*File, error) {
 		return cfi.Open(f.ELF, debug)
 	})
 	f.GoTable = sync.OnceValues(func() (*pclntab.Table, error) { return pclntab.New(f.ELF) })
+	f.GoTypes = sync.OnceValues(func() (*gotype.Table, error) {
+		funcs, err := f.GoTable()
+		if err != nil {
+			return nil, err
+		}
+		return gotype.New(f.ELF, funcs.Module(), f.GoVersion())
+	})
 	f.GoVersion = sync.OnceValue(func() string {
 		info, err := buildinfo.Read(handle)
 		if err != nil {

@@ -32,7 +32,9 @@ type Member struct {
 // Members returns the base classes and data members of a Struct or Union.
 func (t *Type) Members() []Member {
 	if t = t.Underlying(); t.members == nil && (t.Kind == Struct || t.Kind == Union) {
-		t.members = []Member{}
+		if t.members = []Member{}; t.outline != nil {
+			t.members = append(t.members, t.outline.Members()...)
+		}
 		for e := range t.definition().children() {
 			if isVariable(e.abbrev) || e.tag() == dwarf.TagInheritance {
 				t.members = append(t.members, t.member(e))

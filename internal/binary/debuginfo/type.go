@@ -84,6 +84,8 @@ type Type struct {
 
 	d     *Data
 	entry entry
+	// outline is set, in place of those, for a type that is in no DWARF.
+	outline *Outline
 	// dimension counts the subranges of an array that outer Types stand for.
 	dimension int
 	// These are filled when first wanted.
@@ -149,7 +151,9 @@ func (t *Type) readBase() {
 	}
 }
 
-func (t *Type) invalid() *Type { return &Type{d: t.d, Language: t.Language} }
+func (t *Type) invalid() *Type {
+	return Outlined(Type{d: t.d, Language: t.Language}, Outline{Size: -1})
+}
 
 // referent returns the type that an attribute of e refers to.
 func (t *Type) referent(e entry) *Type { return t.d.typeOf(e.attr(dwarf.AttrType).entry(), t.Language) }
@@ -169,6 +173,9 @@ func (t *Type) Underlying() *Type {
 // to, an enum's integer type or a function's result. An array of several
 // dimensions is an array of arrays.
 func (t *Type) Elem() *Type {
+	if t.outline != nil {
+		return t.outline.elem(t.Language)
+	}
 	if t.Kind == Array && t.subrange(t.dimension+1).ok() {
 		return t.d.typeFor(typeKey{t.entry, t.Language, t.dimension + 1})
 	}
@@ -203,6 +210,9 @@ func (t *Type) Size() int64 {
 }
 
 func (t *Type) ownSize() int64 {
+	if t.outline != nil {
+		return t.outline.Size
+	}
 	pointer := int64(t.d.arch.PtrSize)
 	switch size := t.definition().attr(dwarf.AttrByteSize); {
 	case t.Kind == Invalid:
@@ -232,6 +242,9 @@ func (t *Type) Align() int64 { return int64(min(t.definition().attr(dwarf.AttrAl
 func (t *Type) Len() int64 {
 	if t.Kind != Array {
 		return -1
+	}
+	if t.outline != nil {
+		return t.outline.Len
 	}
 	e := t.subrange(t.dimension)
 	count, upper := e.attr(dwarf.AttrCount), e.attr(dwarf.AttrUpperBound)

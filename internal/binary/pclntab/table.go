@@ -124,3 +124,6 @@ func textAt(data []byte, offset uint32) []byte {
 	text, _, _ := bytes.Cut(data[min(uint64(offset), uint64(len(data))):], []byte{0})
 	return text
 }
+
+// Module returns the address of runtime.firstmoduledata, or 0 if it is not found.
+func (t *Table) Module() uint64 { return t.module }
