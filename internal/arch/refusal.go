@@ -16,11 +16,10 @@ const Reach = window * maxX86Length
 // Passing says what a probe loses if it goes after an instruction, not on it.
 type Passing uint8
 
-// From the most that is lost to the least.
+// From the most that is lost to the least. The zero value allows no passing.
 const (
-	passNever Passing = iota
 	// PassCounts keeps the count, unless the instruction faults, but not the values.
-	PassCounts
+	PassCounts Passing = iota + 1
 	// PassValues keeps memory and the general registers too.
 	PassValues
 )

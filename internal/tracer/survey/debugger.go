@@ -53,10 +53,14 @@ func (p *process) breakpoints(f *file) []site {
 
 // addresses returns every instruction that a site may probe.
 func (s site) addresses() []uint64 {
+	all := []uint64{s.Addr}
 	if s.Call != nil {
-		return []uint64{s.Addr, s.Call.Entry.Addr}
+		all = append(all, s.Call.Entry.Addr)
+		for _, step := range s.Call.Steps {
+			all = append(all, step.Addr)
+		}
 	}
-	return []uint64{s.Addr}
+	return all
 }
 
 // Watch warns once of a debugger that has come to the process in scope since Check.

@@ -85,7 +85,7 @@ func (s *Survey) resembles(p *process, m *procfs.ProcMap, f *file) bool {
 	ownDir, ownName := filepath.Split(f.Path)
 	dir, _, _ = strings.Cut(dir, "glibc-hwcaps/")
 	sameStem := version.ReplaceAllString(name, "") == version.ReplaceAllString(ownName, "")
-	if !(dir == ownDir && sameStem || s.scope.PID != 0 && name == ownName) {
+	if alike := dir == ownDir && sameStem || s.scope.PID != 0 && name == ownName; !alike {
 		return false
 	}
 	// Some stacked file systems show another inode number in a mapping.
