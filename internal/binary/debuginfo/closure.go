@@ -4,8 +4,6 @@ import (
 	"debug/dwarf"
 	"slices"
 	"strings"
-
-	"github.com/goprobe/goprobe/internal/binary/dwarfbuf"
 )
 
 // IsClosure reports whether f is a lambda, a closure or a function literal.
@@ -22,22 +20,26 @@ func (f *Function) captures(v *Variable) bool {
 		return v.ClosureOffset != 0
 	case CPlusPlus: // clang has only the members of the closure
 		return v.Artificial && len(f.Params()) > 0 && f.Params()[0].Name == "__closure"
-	case Rust: // each let has a block, and a parameter's pattern is on the closure's line
-		return f.IsClosure() && v.Decl().Line != 0 && (v.Decl().Line < f.Decl().Line || len(f.Params()) == 0 && !f.Inlined() && v.isBehindPointer())
+	case Rust:
+		return f.IsClosure() && v.Decl().Line != 0 && v.Decl().Line < f.Decl().Line || f.environmentHas(v.Name)
 	default:
 		return false
 	}
 }
 
-// isBehindPointer reports whether v's single location is reached through a slot of the frame.
-func (v *Variable) isBehindPointer() bool {
-	location := v.entry.attr(dwarf.AttrLocation)
-	b := dwarfbuf.At(location.data, 0)
-	if !location.isBlock() || b.Byte() != opFbreg {
+// environmentHas reports whether the type that rustc describes beside a closure has
+// a field for a variable, or for a reference to it.
+func (f *Function) environmentHas(name string) bool {
+	rest, ok := strings.CutPrefix(f.entry.inherited(dwarf.AttrName).String(), "{closure#")
+	if !ok {
 		return false
 	}
-	b.SLEB()
-	return b.Byte() == opDeref
+	for e := range f.entry.declaration().parent().children() {
+		if e.attr(dwarf.AttrName).String() == "{closure_env#"+rest {
+			return slices.Contains(memberNames(e), name) || slices.Contains(memberNames(e), "_ref__"+name)
+		}
+	}
+	return false
 }
 
 // orderNamesakes puts a captured variable before the local that hides it. Go lists
@@ -56,17 +58,21 @@ func orderNamesakes(block []*Variable) {
 	}
 }
 
-// Declares reports whether f has a parameter called name, or in any block a local
-// that is declared no later than a line.
-func (f *Function) Declares(name string, line int) bool {
+// Declared returns f's parameter called name, or else a local of any block that is
+// declared no later than a line, or nil.
+func (f *Function) Declared(name string, line int) *Variable {
+	vars := f.Params()
 	for _, body := range []entry{f.entry, f.entry.origin()} {
 		for e := range body.nested(isVariable) {
-			if strings.TrimPrefix(e.inherited(dwarf.AttrName).String(), "&") == name && e.decl().Line <= line {
-				return true
+			if e.decl().Line <= line {
+				vars = append(vars, f.d.newVariable(e, f))
 			}
 		}
 	}
-	return slices.ContainsFunc(f.Params(), func(v *Variable) bool { return v.Name == name })
+	if i := slices.IndexFunc(vars, func(v *Variable) bool { return v.Name == name }); i >= 0 {
+		return vars[i]
+	}
+	return nil
 }
 
 // GoPackage returns the import path that a Go function's name starts with, as the

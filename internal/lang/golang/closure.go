@@ -2,7 +2,6 @@ package golang
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
@@ -32,12 +31,14 @@ func (Language) Implicit(f *lang.Frame, name string, _ func(*debuginfo.Variable)
 	}
 	for _, outerName := range enclosing(fn.Name) {
 		outers, _ := data.Functions(outerName) // the search for a global reports the error
-		if slices.ContainsFunc(outers, func(outer *debuginfo.Function) bool {
-			return outer.Decl().File == fn.Decl().File && outer.Declares(name, fn.Decl().Line)
-		}) {
-			o := lang.Object{Place: lang.Pointee(nil, "it belongs to "+outerName+", and the debug info gives it no place here")}
-			o.Hint = "probe a line after the closure's first use of it; building with -gcflags='-N -l' keeps more"
-			return o, true
+		for _, outer := range outers {
+			// An inlined copy does not say what file it is from.
+			if v := outer.Declared(name, fn.Decl().Line); v != nil && (outer.Inlined() || outer.Decl().File == fn.Decl().File) {
+				return lang.Object{
+					Place: lang.Pointee(nil, "it belongs to "+outerName+", and the debug info gives it no place here"), Type: v.Type,
+					Hint: "probe a line after the closure's first use of it; building with -gcflags='-N -l' keeps more",
+				}, true
+			}
 		}
 	}
 	return lang.Object{}, false
