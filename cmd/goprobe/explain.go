@@ -54,6 +54,7 @@ what goprobe add would write to uprobe_events. It needs no privilege.`,
 		},
 	}
 	f.register(cmd)
+	f.registerFloats(cmd)
 	cmd.Flags().BoolVar(&showBPF, "bpf", false, "also print the BPF programs that trace would load")
 	return cmd
 }

@@ -24,3 +24,7 @@ func (f *binaryFlags) registerExtent(cmd *cobra.Command) {
 	bounded("depth", "show values by their meaning, and follow `N` levels of pointers", 0, fetch.MaxDepth, func(n int) { f.extent.Deep, f.extent.Depth = true, n })
 	bounded("max-items", "show at most `N` elements of each container (default 64)", 1, fetch.MaxItems, func(n int) { f.extent.MaxItems = n })
 }
+
+func (f *specFlags) registerFloats(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.options.Floats, "floats", false, "read the floats in vector registers for $params and the like too, at a cost to each hit")
+}

@@ -33,6 +33,7 @@ var compileFlags = []string{"spec", "file", "exact", "returns", "no-inlines", "m
 func (f *targetFlags) register(cmd *cobra.Command) {
 	f.specFlags.register(cmd)
 	f.registerExtent(cmd)
+	f.registerFloats(cmd)
 	flags := cmd.Flags()
 	flags.Lookup("pid").Usage = "trace only process `PID`, and use the BINARY that it has mapped"
 	flags.BoolVar(&f.follow, "follow", false, "trace the descendants of the COMMAND or PID too")
@@ -40,7 +41,6 @@ func (f *targetFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.cgroup, "cgroup", "", "trace only the cgroup at `PATH` and those below it")
 	flags.StringVar(&f.where, "where", "", "keep only the hits for which `EXPR` holds")
 	flags.IntVar(&f.maxString, "max-string", tracer.DefaultMaxString, "read at most `N` bytes of a string")
-	flags.BoolVar(&f.options.Floats, "floats", false, "read the floats in vector registers for $params and the like too, at a cost to each hit")
 	flags.StringSliceVar(&f.counters, "counter", nil, "read the perf counters in `LIST` at each hit, such as task-clock,page-faults,cycles:u")
 	flags.BoolVar(&f.json, "json", false, "print JSON, one object a line")
 	flags.DurationVarP(&f.duration, "duration", "d", 0, "stop after `D`, such as 500ms or 10s")

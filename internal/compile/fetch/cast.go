@@ -107,6 +107,9 @@ func (sh *shaper) castNumber(o lang.Object, arg probespec.Arg) (ir.Value, error)
 		return sh.castBitfield(o, arg, bounded)
 	}
 	if kind == ir.Float {
+		if v, ok := arg.Value.(*probespec.Builtin); ok && v.Name == probespec.BuiltinRetval && !v.Numbered && o.Type == nil && sh.Convention().FloatArgs > 0 {
+			return sh.scalar(lang.Number(sh.InVector(0), kind, int(size)), kind, size), nil
+		}
 		if err := sh.checkFloat(o, arg, bounded); err != nil {
 			return ir.Value{}, err
 		}
@@ -144,8 +147,8 @@ func (sh *shaper) checkFloat(o lang.Object, arg probespec.Arg, bounded bool) err
 	t := arg.Type
 	if v, ok := arg.Value.(*probespec.Builtin); ok && sh.USDT == nil && o.Type == nil &&
 		(v.Name == probespec.BuiltinRetval || v.Name == probespec.BuiltinArg && len(sh.Convention().Args) > 0) {
-		return sh.errorf(t.Span, "%s is an integer register; floats are passed in vector registers, which a probe cannot read", v).
-			Hint("probe a line where the float is in memory")
+		return sh.errorf(t.Span, "%s is an integer register; floats are passed in vector registers", v).
+			Hint("name the register: the first float is %s:%s", ir.Vector(sh.Arch.Name, 0), t)
 	}
 	isFloat := o.Format == ir.Float || o.Type != nil && o.Type.Underlying().Kind == debuginfo.Float
 	if own, size := sh.ownSize(o), int64(t.Bits/8); bounded && (size > own || isFloat && size != own) {
