@@ -33,6 +33,7 @@ var measures = []measure{
 	{"flood", (*bench).flood},
 	{"add-python", (*bench).addPython},
 	{"add-go", (*bench).addGo},
+	{"read", (*bench).readGlobal},
 	{"run", (*bench).wholeRun},
 	{"functions", (*bench).manyFunctions},
 	{"units", (*bench).manyUnits},

@@ -20,6 +20,7 @@ func addCompletions(root *cobra.Command) {
 		"trace": completeTarget, "stat": completeTarget,
 		"funcs": completePoint, "vars": completePoint, "lines": completePoint,
 		"list": completeEvent, "del": completeEvent,
+		"read": completeRead, "watch": completeWatch,
 	}
 	for _, verb := range root.Commands() {
 		if complete := byVerb[verb.Name()]; complete != nil {
@@ -91,6 +92,31 @@ func completeSpec(cmd *cobra.Command, args []string, word string) ([]string, cob
 		names[i] = label + names[i]
 	}
 	return offer(names, word)
+}
+
+// completeWatch completes BINARY VALUE, up to the COMMAND.
+func completeWatch(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+	if len(args) != 1 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return completeGlobal(cmd, args[0], word)
+}
+
+func completeRead(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+	name, _ := cmd.Flags().GetString("in")
+	if name == "" {
+		name = "/proc/" + cmd.Flag("pid").Value.String() + "/exe"
+	}
+	return completeGlobal(cmd, name, word)
+}
+
+func completeGlobal(cmd *cobra.Command, name, word string) ([]string, cobra.ShellCompDirective) {
+	binary, err := openQuietly(cmd, name)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	defer binary.Close()
+	return offer(binary.Values().GlobalCompletions(word), word)
 }
 
 func functionNames(binary *compile.Binary, prefix string) []string {

@@ -29,7 +29,7 @@ type sink struct {
 func newSink(f *traceFlags, counters []string, c *console) (*sink, error) {
 	// In a pipe of the default size, writer and consumer would take turns.
 	_, _ = unix.FcntlInt(c.out.Fd(), unix.F_SETPIPE_SZ, pipeSize) // it need not be a pipe
-	k := &sink{printer: render.NewPrinter(c.results, render.Options{JSON: f.json, Counters: counters, Boot: monotonic.Boot()})}
+	k := &sink{printer: render.NewPrinter(c.results, render.Options{JSON: f.json, Sites: f.watching, Counters: counters, Boot: monotonic.Boot()})}
 	if f.profiling() {
 		k.profile = profile.New()
 	}

@@ -21,6 +21,9 @@ func init() { verbs = append(verbs, newTraceCommand) }
 
 type traceFlags struct {
 	targetFlags
+	// watching is set for the verb watch.
+	watching bool
+
 	stack, keep, detach bool
 	share, join         string
 	backlog, buffer     byteSize
@@ -58,6 +61,11 @@ The last line on stderr counts the hits printed and the hits lost.`,
 		RunE: f.run,
 	}
 	f.register(cmd)
+	return cmd
+}
+
+func (f *traceFlags) register(cmd *cobra.Command) {
+	f.targetFlags.register(cmd)
 	flags := cmd.Flags()
 	flags.Uint64VarP(&f.count, "count", "c", 0, "stop after `N` hits")
 	flags.Var(&f.buffer, "buffer", "the ring of each CPU (default 8M, less beyond 8 CPUs)")
@@ -70,7 +78,6 @@ The last line on stderr counts the hits printed and the hits lost.`,
 	flags.BoolVar(&f.keep, "keep", false, "with --share, keep the stream until 'goprobe stream rm'")
 	flags.BoolVar(&f.detach, "detach", false, "with --share, create a kept stream and exit")
 	flags.Var(&f.backlog, "backlog", "with --keep, room for hits that wait for a reader")
-	return cmd
 }
 
 func (f *traceFlags) check(cmd *cobra.Command, target, command []string) error {
@@ -146,7 +153,11 @@ func (f *traceFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *traceFlags) prepare(cmd *cobra.Command, target, command []string) (*tracer.Plan, error) {
-	o, err := f.traceOptions(cmd, target, command)
+	options := f.traceOptions
+	if f.watching {
+		options = f.watchOptions
+	}
+	o, err := options(cmd, target, command)
 	if err != nil {
 		return nil, err
 	}

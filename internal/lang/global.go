@@ -1,12 +1,17 @@
 package lang
 
 import (
+	"math"
 	"slices"
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
 )
+
+// NoCode is the address of a site that is in no function. Its values are read from
+// one known process, whose reader finds any copy of a library's variable.
+const NoCode = math.MaxInt64
 
 // Global returns a global or a static local, wherever the dynamic linker puts it.
 func (f *Frame) Global(v *debuginfo.Variable) Object {
@@ -43,7 +48,7 @@ func (f *Frame) Located(name string, loc elfsym.Location, err error) Object {
 	if err != nil {
 		return Object{Place: Place{Location: Nowhere(err.Error())}, Hint: "probe a place that has its address in a variable or a register"}
 	}
-	if loc.MayBeCopied {
+	if loc.MayBeCopied && f.Addr != NoCode {
 		f.Note("%s is read from the library's own copy; a program that uses it directly has another, which a probe on that program reads", name)
 	}
 	addr := ir.Addr(loc.Addr)

@@ -26,7 +26,9 @@ type Options struct {
 	// Events are patterns of defined events. Without any, Source is compiled.
 	Events []string
 	Source Source
-	Scope  Scope
+	// Watch makes the hits the writes to the one value of Source's one spec.
+	Watch bool
+	Scope Scope
 
 	Where *probespec.Filter
 	// MaxString is DefaultMaxString if zero.
@@ -54,6 +56,7 @@ type Plan struct {
 	share   string
 	sources []stream.Source
 	files   []io.Closer
+	watched *watched
 }
 
 // Prepare resolves a target and generates its programs. Options that no
@@ -71,9 +74,12 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 	if o.Scope.hasProcess() {
 		bpfgen.Preload()
 	}
-	if len(o.Events) > 0 {
+	switch {
+	case o.Watch:
+		err = p.addWatch(ctx, o)
+	case len(o.Events) > 0:
 		err = p.addEvents(o.Events)
-	} else {
+	default:
 		err = p.addSpecs(ctx, o)
 	}
 	if err != nil {
@@ -98,6 +104,9 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 		if err := promote(name, p.probes()); err != nil {
 			return err
 		}
+	}
+	if o.Watch {
+		request.WatchSize = p.watched.Size
 	}
 	if p.request, err = stream.Prepare(request); err != nil {
 		return err

@@ -45,12 +45,17 @@ type Reader struct {
 	// sites is indexed as the stream's layouts are.
 	sites []*ir.Site
 	stack ir.Stack
+	// writers is set for a watchpoint.
+	writers *writers
 }
 
 // NewReader starts to gather hits. Close it before the session.
 func (s *Session) NewReader(o ReadOptions) (_ *Reader, err error) {
 	r := &Reader{session: s, count: o.Count}
-	if d := &s.Stream.Description; d.Stack {
+	if s.watched != nil {
+		r.writers = &writers{addr: s.watched.addr, sites: map[writerKey]*writerSite{}}
+	}
+	if d := &s.Stream.Description; d.Stack || r.writers != nil {
 		for _, p := range d.Probes {
 			for i := range p.Sites {
 				r.sites = append(r.sites, &p.Sites[i])
@@ -104,13 +109,20 @@ func (r *Reader) unwind(h *hit.Hit) *ir.Stack {
 	if r.unwinder == nil {
 		return nil
 	}
+	if r.writers != nil {
+		return r.blame(h)
+	}
+	r.stack = r.unwinder.Unwind(r.sample(h))
+	return &r.stack
+}
+
+func (r *Reader) sample(h *hit.Hit) unwind.Sample {
 	record, layout := h.Record, h.Layout
-	r.stack = r.unwinder.Unwind(unwind.Sample{
+	return unwind.Sample{
 		Arch: layout.Arch, PID: int(record.Uint32(hit.PIDAt)), Time: h.Time,
 		Regs: record[layout.Regs.At:][:layout.Regs.Size], Stack: record.Span(layout.Stack),
 		AfterReturn: layout.Uretprobe || layout.Stage == ir.Resumed, Site: r.sites[record.Uint32(hit.SiteAt)],
-	})
-	return &r.stack
+	}
 }
 
 // Close ends the run, and returns how many hits were passed on and how many missed.
@@ -119,6 +131,9 @@ func (r *Reader) Close() (hits, lost uint64) {
 	r.session.Wait()
 	if r.rings != nil {
 		hits, lost = r.rings.Totals()
+		if n := r.rings.Raced(); n > 0 {
+			r.session.Log.Printf(Info, "%d writes raced with others, so their values are not known", n)
+		}
 		r.rings.Close()
 	}
 	if r.unwinder != nil {

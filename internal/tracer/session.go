@@ -28,6 +28,8 @@ type Session struct {
 	stale error
 	// survey is nil for a stream that was joined.
 	survey *survey.Survey
+	// watched is set if the hits are writes to it.
+	watched *watched
 	// stayAttached calls off detachWhenLate, or waits for it.
 	stayAttached func()
 }
@@ -63,6 +65,9 @@ func (s *Session) create(p *Plan) (_ *stream.Stream, err error) {
 	pid, err := s.Hold()
 	if err != nil {
 		return nil, err
+	}
+	if p.watched != nil {
+		return s.Stream, s.watch(p.watched, pid)
 	}
 	if s.survey, err = p.survey(s.Log); err != nil {
 		return nil, err
@@ -105,7 +110,11 @@ func (s *Session) Describe() string {
 // Begin announces the run, looks out for its end, and begins it.
 func (s *Session) Begin(limit time.Duration) {
 	s.Log.Notes(s.Stream.Notes)
-	s.Log.Printf(Status, "tracing %s", s.Describe())
+	if w := s.watched; w != nil {
+		s.Log.Printf(Status, "watching %s at %#x in process %d", w.Source, w.addr, s.Stream.PID)
+	} else {
+		s.Log.Printf(Status, "tracing %s", s.Describe())
+	}
 	s.files = s.Stream.Files()
 	s.Go(func(ctx context.Context) { s.Stream.Supervise(ctx, s.Log.Warn) })
 	s.Poll(s.look)

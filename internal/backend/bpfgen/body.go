@@ -67,6 +67,9 @@ func (f *fetcher) findBias(p *point, cells []hit.Cell) {
 // locate sets biasAt.
 func (f *fetcher) locate(p *point) {
 	switch {
+	case f.mode == Watch:
+		f.watchedBias()
+		return
 	case !p.uretprobe:
 		f.register(arch.For(f.Arch).IP)
 	case f.mode == Multi:

@@ -31,6 +31,8 @@ const (
 	Single
 	// Tracefs is the tracefs event of another tool, whose file is unknown.
 	Tracefs
+	// Watch is a hardware watchpoint, whose one site is wherever a write is.
+	Watch
 )
 
 // Config describes the programs of one stream.
@@ -55,6 +57,8 @@ type Config struct {
 	BareCounters bool
 	// WatchEscapes is set when the kernel's pid filter is in use.
 	WatchEscapes bool
+	// WatchSize is the bytes that a target of the mode Watch covers.
+	WatchSize int
 
 	table *table
 }
@@ -142,6 +146,8 @@ func (c *Config) watchers() ([]*ebpf.ProgramSpec, error) {
 		{c.Scope.Processes, "gp_fork", "sched_process_fork", (*emitter).onFork},
 		{c.Scope.Processes, "gp_exit", "sched_process_exit", (*emitter).onExit},
 		{c.WatchEscapes, "gp_exec", "sched_process_exec", (*emitter).onExec},
+		{c.WatchSize > 0, "gp_exec", "sched_process_exec", (*emitter).onWatchedExec},
+		{c.WatchSize > 0, "gp_switch", "sched_switch", (*emitter).onWatchedSwitch},
 		{len(c.Plan.Counters) > 0, "gp_switch", "sched_switch", (*emitter).onSwitch},
 	} {
 		if !w.wanted {
@@ -173,8 +179,11 @@ func uprobeSpec(insns asm.Instructions, mode Mode, touching bool) *ebpf.ProgramS
 	if touching {
 		spec.Name, spec.Flags = "gp_touch", unix.BPF_F_SLEEPABLE
 	}
-	if mode == Multi {
+	switch mode {
+	case Multi:
 		spec.AttachType = ebpf.AttachTraceUprobeMulti
+	case Watch:
+		spec.Type = ebpf.PerfEvent
 	}
 	return spec
 }

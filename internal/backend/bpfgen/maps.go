@@ -83,6 +83,9 @@ func (c *Config) maps(points []point, programs []Program) []*ebpf.MapSpec {
 	if c.Scope.CgroupV2 {
 		specs = append(specs, &ebpf.MapSpec{Name: CgroupMap, Type: ebpf.CGroupArray, KeySize: 4, ValueSize: 4, MaxEntries: 1})
 	}
+	if c.WatchSize > 0 {
+		specs = append(specs, watchMaps()...)
+	}
 	if c.Backlog > 0 {
 		specs = append(specs, &ebpf.MapSpec{Name: BacklogMap, Type: ebpf.RingBuf, MaxEntries: uint32(c.Backlog)})
 	}

@@ -137,7 +137,7 @@ func (c *Config) batches(points []point, touching bool) ([]*batch, error) {
 		if e.err != nil {
 			return nil, fmt.Errorf("%s: %w", p.label, e.err)
 		}
-		if touching && !slices.ContainsFunc(e.insns, isTouch) {
+		if touching && (e.mode == Watch || !slices.ContainsFunc(e.insns, isTouch)) {
 			continue
 		}
 		code, b := fingerprint(e.insns), open[key{p.target, p.uretprobe}]
@@ -244,6 +244,10 @@ func (c *Config) assemble(b *batch) (asm.Instructions, error) {
 
 // prologue finds out which point fired, and exits if its link is silenced.
 func (e *emitter) prologue(b *batch) {
+	if e.mode == Watch {
+		e.observe()
+		return
+	}
 	e.emit(
 		asm.Mov.Reg(rContext, asm.R1), asm.FnGetAttachCookie.Call(), mapValue(rControl, ControlMap),
 		asm.Mov.Reg(asm.R1, asm.R0), asm.RSh.Imm(asm.R1, generationShift),

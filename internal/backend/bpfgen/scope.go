@@ -142,7 +142,13 @@ func (e *emitter) onFork() {
 	e.onlyTarget()
 	e.emit(load(asm.R0, rContext, childArg))
 	e.chase("task_struct.group_leader")
-	e.emit(load(asm.R1, rContext, childArg), asm.JNE.Reg(asm.R0, asm.R1, exitLabel)) // a thread
+	process := e.label("process")
+	e.emit(load(asm.R1, rContext, childArg), asm.JEq.Reg(asm.R0, asm.R1, process))
+	if e.WatchSize > 0 {
+		e.onWatchedThread(childArg)
+	}
+	e.jump(exitLabel)
+	e.mark(process)
 	if e.Scope.Follow {
 		e.threadID(pidVar)
 		e.address(asm.R3, asm.RFP, pidVar)

@@ -190,6 +190,10 @@ func (e *emitter) readLeaf(x *ir.Expr) {
 }
 
 func (e *emitter) register(name string) {
+	if at, ok := writeRegisters[name]; ok {
+		e.writeRegister(at)
+		return
+	}
 	offset, ok := arch.For(e.Arch).RegOffset(name)
 	if !ok {
 		e.fail(fmt.Errorf("%s has no register %%%s", e.Arch, name))

@@ -9,16 +9,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Range is executable memory, as /proc/PID/maps lists it.
+// Range is mapped memory, as /proc/PID/maps lists it.
 type Range struct {
 	Start, End, Offset, Device, Inode uint64
+	// Mode is four letters, such as "r-xp".
+	Mode string
 	// Path is as the kernel prints it: a file's, "[vdso]", or empty.
 	Path string
 }
 
-// Ranges returns those of a process, and the folder in /proc that lists them.
+// Ranges returns the executable ones of a process, and the folder in /proc that lists them.
 // Package procfs cannot read them, as it squeezes the spaces in a path.
-func Ranges(pid int) (ranges []Range, dir string, err error) {
+func Ranges(pid int) (ranges []Range, dir string, err error) { return list(pid, true) }
+
+// AllRanges is Ranges with data too.
+func AllRanges(pid int) (ranges []Range, dir string, err error) { return list(pid, false) }
+
+func list(pid int, onlyCode bool) (ranges []Range, dir string, err error) {
 	dir = "/proc/" + strconv.Itoa(pid)
 	maps, err := os.ReadFile(dir + "/maps")
 	if err != nil {
@@ -35,17 +42,17 @@ func Ranges(pid int) (ranges []Range, dir string, err error) {
 		}
 	}
 	for line := range strings.Lines(string(maps)) {
-		if _, mode, _ := strings.Cut(line, " "); len(mode) < 3 || mode[2] != 'x' {
+		if _, mode, _ := strings.Cut(line, " "); len(mode) < 3 || onlyCode && mode[2] != 'x' {
 			continue
 		}
 		var r Range
 		var major, minor uint32
-		if _, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d", &r.Start, &r.End, new(string), &r.Offset, &major, &minor, &r.Inode); err != nil {
+		if _, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d", &r.Start, &r.End, &r.Mode, &r.Offset, &major, &minor, &r.Inode); err != nil {
 			continue
 		}
 		r.Device = unix.Mkdev(major, minor)
-		if i := strings.IndexAny(line, "/["); i >= 0 {
-			r.Path = strings.TrimSuffix(line[i:], "\n")
+		if fields := strings.SplitN(line, " ", 6); len(fields) == 6 {
+			r.Path = strings.TrimSuffix(strings.TrimLeft(fields[5], " "), "\n")
 		}
 		ranges = append(ranges, r)
 	}

@@ -152,6 +152,9 @@ func inFile(v *debuginfo.Variable, file string) bool {
 func baseName(file string) string { return file[strings.LastIndexByte(file, '/')+1:] }
 
 func (f *frame) noVariable(v *probespec.Variable, name probespec.Name) error {
+	if _, err := f.DWARF(); err == nil && f.Addr == lang.NoCode {
+		return f.noGlobal(v, name)
+	}
 	scope := f.Scope()
 	if scope == nil {
 		err := f.needsDWARF(v)

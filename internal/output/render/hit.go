@@ -15,6 +15,8 @@ const flushAt = 64 << 10
 // Options choose the form of the output.
 type Options struct {
 	JSON bool
+	// Sites ends each line of text with the hit's site.
+	Sites bool
 	// Counters are the names of the counters in each record.
 	Counters []string
 	// Boot is the time at which CLOCK_MONOTONIC read zero.
@@ -24,8 +26,9 @@ type Options struct {
 // Printer writes hits, one a line. Every write is of whole lines.
 type Printer struct {
 	encoder
-	w    io.Writer
-	boot int64
+	w     io.Writer
+	boot  int64
+	sites bool
 	// stamp is the time of day, formatted once for each second.
 	second  int64
 	stamp   []byte
@@ -34,7 +37,7 @@ type Printer struct {
 
 // NewPrinter returns a printer that writes to w.
 func NewPrinter(w io.Writer, o Options) *Printer {
-	return &Printer{encoder: encoder{json: o.JSON, counters: o.Counters}, w: w, boot: o.Boot.UnixNano(), second: -1}
+	return &Printer{encoder: encoder{json: o.JSON, counters: o.Counters}, w: w, boot: o.Boot.UnixNano(), sites: o.Sites, second: -1}
 }
 
 // Print buffers a hit, with its stack unless that is nil.
@@ -110,6 +113,10 @@ func (p *Printer) textHit(stack *ir.Stack) {
 	if layout.Counters != 0 {
 		p.raw(" ")
 		p.allCounters()
+	}
+	if p.sites {
+		p.raw(" by ")
+		p.word(layout.Site)
 	}
 	if p.hit.LostBefore > 0 {
 		p.raw(" lost_before=")

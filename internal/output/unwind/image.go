@@ -25,6 +25,8 @@ type place struct {
 	cut       string
 	// injected marks a function that Go's runtime enters without a call.
 	injected bool
+	// writer is set once a watchpoint has stopped a thread here.
+	writer *writer
 }
 
 // images holds the files that stacks have passed through.

@@ -53,6 +53,7 @@ var checks = []check{
 	{"bpffs", "--keep and --detach", false, tryPin, needAdmin, "use a kernel with CONFIG_BPF_SYSCALL"},
 	{"vector_registers", "floats in registers", false, tryVectors, needBPF, "use Linux 6.1 or later, with CONFIG_DEBUG_INFO_BTF"},
 	{"real_time", "reading nearly all of those floats", false, preempt.TryRealTime, "use sudo, or run with CAP_SYS_NICE in a cgroup that has real-time runtime", "use a kernel with SCHED_FIFO"},
+	{"watchpoints", "watch", false, tryWatchpoint, needPerf, "use x86-64, and a kernel with CONFIG_HAVE_HW_BREAKPOINT; 'goprobe read --interval' needs neither"},
 	{"software_counters", "--counter task-clock, page-faults and the like", false, trySoftwareCounter, needPerf, "use a kernel with CONFIG_PERF_EVENTS"},
 	{"hardware_counters", "--counter cycles, instructions and the like", false, tryHardwareCounter, needPerf, "use software counters, or have the hypervisor expose a PMU"},
 }

@@ -43,6 +43,8 @@ type Command struct {
 	cmd     *exec.Cmd
 	release chan bool
 	done    chan struct{}
+	// errands are run on the tracing thread while the command is held.
+	errands chan func()
 }
 
 // Start returns once the command has been loaded, and is held.
@@ -56,7 +58,7 @@ func Start(argv []string, o Options) (*Command, error) {
 			return nil, err
 		}
 	}
-	c := &Command{cmd: cmd, release: make(chan bool, 1), done: make(chan struct{})}
+	c := &Command{cmd: cmd, release: make(chan bool, 1), done: make(chan struct{}), errands: make(chan func())}
 	started := make(chan error)
 	go c.run(started)
 	if err := <-started; err != nil {
@@ -96,11 +98,23 @@ func (c *Command) run(started chan<- error) {
 		err = unix.PtraceSetOptions(c.PID(), unix.PTRACE_O_EXITKILL)
 	}
 	started <- err
-	if err != nil || !<-c.release || unix.PtraceDetach(c.PID()) != nil {
+	if err != nil || !c.hold() || unix.PtraceDetach(c.PID()) != nil {
 		_ = c.cmd.Process.Kill() // it may be dead already
 		_ = unix.Waitid(unix.P_PID, c.PID(), &info, unix.WEXITED|unix.WNOWAIT, nil)
 	}
 	_ = c.cmd.Wait() // Status reports how it ended
+}
+
+// hold reports, once that is decided, whether the command is to run.
+func (c *Command) hold() bool {
+	for {
+		select {
+		case errand := <-c.errands:
+			errand()
+		case run := <-c.release:
+			return run
+		}
+	}
 }
 
 // PID returns the command's process id.

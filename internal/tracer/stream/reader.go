@@ -30,6 +30,8 @@ type Reader struct {
 	rings  *perfarray.Reader
 	// backlog is set until the hits that waited for this reader are out.
 	backlog *backlog
+	// writes is set for a watchpoint.
+	writes *writes
 
 	hit hit.Hit
 	// rowLost is how much of the row's losses has been put before a hit, and
@@ -46,6 +48,9 @@ func (s *Stream) NewReader(size int) (*Reader, error) {
 	r := &Reader{stream: s}
 	if s.seat != nil {
 		r.index = s.seat.row
+	}
+	if s.watchpoint != nil {
+		r.writes = &writes{stream: s}
 	}
 	r.row = &s.control.Rows[r.index]
 	s.identifyAs(r.index)
@@ -102,6 +107,10 @@ func (r *Reader) Drain(visit func(*hit.Hit) bool) error {
 		}
 	}
 	if r.cut {
+		return nil
+	}
+	if r.writes != nil {
+		r.drainWrites(visit)
 		return nil
 	}
 	r.rings.Drain(func(sample *perfarray.Sample) bool {
@@ -174,7 +183,11 @@ func (r *Reader) Totals() (hits, lost uint64) {
 	if r.cut {
 		return r.hits, r.lost
 	}
-	r.noteLost(r.row.Lost.Load())
+	lost = r.row.Lost.Load()
+	if r.writes != nil {
+		lost += r.stream.watchpoint.end()
+	}
+	r.noteLost(lost)
 	return r.hits, r.lost + r.gap
 }
 

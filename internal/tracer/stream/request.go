@@ -41,6 +41,8 @@ type Options struct {
 	MaxString int
 	Counters  []Counter
 	Stack     bool
+	// WatchSize, if set, makes the one site a watchpoint on that many bytes.
+	WatchSize int `json:"-"`
 
 	// Process limits hits to the pid given to Attach, and Follow adds its
 	// descendants. Launched says that the process is the caller's child.
@@ -100,6 +102,9 @@ func Prepare(o Options) (*Request, error) {
 	r.config.BareCounters = len(o.Counters) > 0 && errors.Is(features.HaveProgramHelper(ebpf.Kprobe, asm.FnPerfEventReadValue), ebpf.ErrNotSupported)
 	if o.Filters != nil {
 		r.config.Filters = slices.Concat(o.Filters...)
+	}
+	if o.WatchSize > 0 {
+		r.prepareWatch()
 	}
 	switch {
 	case o.Shared:

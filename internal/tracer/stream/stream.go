@@ -41,6 +41,8 @@ type Stream struct {
 	keys int
 	// gone has the start of each waiting call that is known to be abandoned, by its key.
 	gone map[string]uint64
+	// watchpoint is set, in place of uprobes, by Watch.
+	watchpoint *watchpoint
 	// seat is set on a shared stream.
 	seat *seat
 	// crew is set if the probes read vector registers.
@@ -201,6 +203,9 @@ func (s *Stream) Close() {
 		s.vacate(s.seat.row)
 		s.seat.leave(s.Keep)
 	}
+	if s.watchpoint != nil {
+		s.watchpoint.close()
+	}
 	closeLinks(s.links)
 	if s.crew != nil {
 		s.crew.Close()
@@ -222,6 +227,9 @@ func (s *Stream) Close() {
 
 // Detach takes the probes of a private stream out. Its hits can still be read.
 func (s *Stream) Detach() {
+	if s.watchpoint != nil {
+		s.watchpoint.end()
+	}
 	if s.seat == nil {
 		s.Stop()
 		closeLinks(s.links)

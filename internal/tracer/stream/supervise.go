@@ -31,6 +31,9 @@ func (s *Stream) Supervise(ctx context.Context, warn func(string)) {
 			last = true
 		}
 		s.renewCrew(warn)
+		if s.watchpoint != nil {
+			s.watchpoint.supervise(warn)
+		}
 		if !warnedOfFork && s.control.Forks.Load() > 0 {
 			warnedOfFork = true
 			warn(s.forkWarning())
@@ -61,6 +64,9 @@ func (s *Stream) checkWatchers(warn func(string)) {
 }
 
 func (s *Stream) forkWarning() string {
+	if s.watchpoint != nil {
+		return fmt.Sprintf("process %d forked, and writes to a child's own copy of the variable are not watched", s.PID)
+	}
 	if s.Follow {
 		return fmt.Sprintf("more than %d processes are being followed, and further ones are not traced", bpfgen.MaxFollowed)
 	}
