@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
@@ -42,6 +43,22 @@ func (c *Container) Loop() *ir.Loop {
 	loop, left := walk.Counting(c.Length, -1)
 	loop.While = ir.And(left, ir.Check(walk.While, ir.Const(1), Changing))
 	return loop
+}
+
+// WhileUnchanged adds to a walk's Valid that the words of the container's own
+// object, size bytes at addr, are as they were when the walk began.
+func (f *Frame) WhileUnchanged(walk *ir.Loop, addr *ir.Expr, size int64) {
+	digest := func(addr *ir.Expr) *ir.Expr {
+		sum := ir.Const(0)
+		for at := int64(0); at+f.WordSize() <= size; at += f.WordSize() {
+			sum = ir.Apply(ir.OpAdd, ir.Apply(ir.OpMul, sum, ir.Const(1_000_003)), ir.Load(ir.Offset(addr, at), f.Arch.PtrSize))
+		}
+		return sum
+	}
+	vars, items := len(walk.Init), len(walk.Items)
+	walk.Init = append(walk.Init, addr, digest(addr))
+	walk.Items = append(walk.Items, ir.Var(vars), ir.Var(vars+1))
+	walk.Valid = ir.And(cmp.Or(walk.Valid, ir.Const(1)), ir.Apply(ir.OpEq, digest(ir.Var(items)), ir.Var(items+1)))
 }
 
 // Len returns the number of elements.

@@ -15,6 +15,9 @@ type Contents struct {
 	// Pointer is the plain pointer that a smart one stands for. It serves
 	// --depth, * and ->.
 	Pointer *Object
+	// Member, if set, is the part of Pointer's target that is meant, as beside
+	// a count of references. Frame.Deref goes there.
+	Member string
 	// Show builds the whole value under --depth, in place of any of the above.
 	Show func(DeepShaper) ir.Value
 	// Actual builds, under --depth, what a pointer to the object shows, since
@@ -37,6 +40,15 @@ func (f *Frame) Contents(o Object) Contents {
 		return library.Contents(f, o)
 	}
 	return Contents{}
+}
+
+// Deref returns what a smart pointer leads to.
+func (f *Frame) Deref(c Contents) Object {
+	to := f.Follow(*c.Pointer)
+	if part, ok := f.Only(to, c.Member); ok && c.Member != "" {
+		return part
+	}
+	return to
 }
 
 // DeepShaper is a Shaper that can lead on to other objects.

@@ -54,7 +54,7 @@ type typeEdge struct {
 func (sh *shaper) whole(o lang.Object) ir.Value {
 	defer func() { sh.reach(sh.edges, 0) }()
 	if sh.extent.Deep && o.Type.Underlying().Kind == debuginfo.Reference {
-		return sh.pointer(o, 0) // it is followed with no --depth at all
+		return sh.pointer(o, sh.Follow(o), 0) // it is followed with no --depth at all
 	}
 	return sh.Shape(sh.Referent(o))
 }
@@ -136,20 +136,19 @@ func (sh *shaper) byMeaning(o lang.Object, m lang.Meaning) (ir.Value, bool) {
 	case c.Container != nil:
 		return sh.container(c.Container), true
 	case c.Pointer != nil:
-		return sh.pointer(*c.Pointer, 1), true
+		return sh.pointer(*c.Pointer, sh.Deref(c), 1), true
 	case isText:
 		return sh.text(o, seq), true
 	case seq != nil:
 		return sh.slice(o, seq), true
 	case t.Kind == debuginfo.Pointer && m.Show == nil || t.Kind == debuginfo.Reference:
-		return sh.pointer(o, 1), true
+		return sh.pointer(o, sh.Follow(o), 1), true
 	}
 	return ir.Value{}, false
 }
 
 // pointer shapes a plain pointer or a reference as its target.
-func (sh *shaper) pointer(o lang.Object, levels int) ir.Value {
-	to := sh.Follow(o)
+func (sh *shaper) pointer(o, to lang.Object, levels int) ir.Value {
 	addr, ok := to.Address(1)
 	switch {
 	case ok && o.Type.Underlying().Kind == debuginfo.Pointer && isChar(to.Type):

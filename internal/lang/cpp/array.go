@@ -129,24 +129,8 @@ func deque(p *probe) lang.Contents {
 		Items: []*ir.Expr{op(ir.OpAdd, block, op(ir.OpMul, op(ir.OpMod, i, ir.Const(perBlock)), ir.Const(elem.Size())))},
 	}
 	// An element that was popped meanwhile may have been freed.
-	if ends, ok := p.o.Address(1); ok {
-		p.whileUnchanged(walk, ends)
+	if ends, ok := p.o.Address(1); ok && !p.o.AtEntry {
+		p.WhileUnchanged(walk, ends, p.o.Type.Size())
 	}
 	return lang.Contents{Container: &lang.Container{Walk: walk, Length: length, Elem: elem}}
-}
-
-// whileUnchanged holds a walk's elements good only for as long as the words of
-// the container's own object, at addr, stay as they were.
-func (p *probe) whileUnchanged(walk *ir.Loop, addr *ir.Expr) {
-	digest := func(addr *ir.Expr) *ir.Expr {
-		sum := ir.Const(0)
-		for at := int64(0); at < p.o.Type.Size(); at += p.WordSize() {
-			sum = ir.Apply(ir.OpAdd, ir.Apply(ir.OpMul, sum, ir.Const(31)), ir.Load(ir.Offset(addr, at), p.Arch.PtrSize))
-		}
-		return sum
-	}
-	vars, items := len(walk.Init), len(walk.Items)
-	walk.Init = append([]*ir.Expr(nil), append(walk.Init, addr, digest(addr))...)
-	walk.Items = append(walk.Items, ir.Var(vars), ir.Var(vars+1))
-	walk.Valid = ir.Apply(ir.OpEq, digest(ir.Var(items)), ir.Var(items+1))
 }
