@@ -127,6 +127,8 @@ func classify(f *lang.Frame, t *debuginfo.Type) (passing, []lang.Leaf) {
 		return byPointer, nil
 	case size < 0 || u.Vector || u.Incomplete():
 		return unclassified, nil
+	case u.Kind == debuginfo.Union && size == f.WordSize() && len(u.Members()) == 0:
+		return byWords, lang.IntegerWords(size, size) // gcc lists no members of a transparent union
 	case f.Arch.Name == ir.I386:
 		return classifyI386(u, size)
 	case f.Arch.Name == ir.ARM64:
