@@ -55,6 +55,7 @@ func (s *Session) adopt(opened *stream.Stream, err error) (*Session, error) {
 		return nil, err
 	}
 	s.Stream = opened
+	s.Log.Notes(opened.Notes)
 	return s, nil
 }
 
@@ -109,7 +110,6 @@ func (s *Session) Describe() string {
 
 // Begin announces the run, looks out for its end, and begins it.
 func (s *Session) Begin(limit time.Duration) {
-	s.Log.Notes(s.Stream.Notes)
 	if w := s.watched; w != nil {
 		s.Log.Printf(Status, "watching %s at %#x in process %d", w.Source, w.addr, s.Stream.PID)
 	} else {

@@ -54,7 +54,7 @@ func (s *Stream) startCrew(get func(all *ebpf.Map, cpu uint32) (*ebpf.Map, error
 }
 
 func (s *Stream) crewNotes() []string {
-	notes := []string{"reading vector registers switches the thread out for a moment, which adds about 10 µs to each hit"}
+	notes := []string{"reading vector registers switches the thread out for a moment, which adds about 15 µs to each hit"}
 	if err := s.crew.NotRealTime; err != nil {
 		notes = append(notes, fmt.Sprintf("without real-time priority (%v), more floats will be marked unreadable; see 'goprobe doctor'", err))
 	}
