@@ -78,6 +78,14 @@ func (c *Crew) thread(cpu, bell int) int {
 // whose locks are not made for real-time threads, takes no part.
 func wait(bell, stop int, started chan<- int) {
 	runtime.LockOSThread() // the thread ends with the goroutine
+	if unix.Gettid() == unix.Getpid() {
+		// The main thread cannot end, and stands for the process. Hold it, so that another is chosen.
+		defer runtime.UnlockOSThread()
+		var other sync.WaitGroup
+		other.Go(func() { wait(bell, stop, started) })
+		other.Wait()
+		return
+	}
 	started <- unix.Gettid()
 	for {
 		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(bell)}, {Fd: int32(stop), Events: unix.POLLIN}}, -1); !errors.Is(err, unix.EINTR) {
