@@ -140,8 +140,7 @@ func (g *flowGraph) exitFrom(addr uint64) int {
 	return sort.Search(len(g.exits), func(i int) bool { return g.exits[i].addr >= addr })
 }
 
-// decode returns the machine code of a function that is not inlined.
-// Code decodes the function.
+// Code returns the machine code of a function that is not inlined.
 func (f *Function) Code() (*arch.Func, error) {
 	if f.code != nil {
 		return f.code, nil

@@ -19,11 +19,11 @@ type Binary struct {
 	types map[lang.TypeKey]*typeNode
 }
 
-// Site is a place where values are read, and Kind says where in a call that is.
-type (
-	Site = lang.Site
-	Kind = lang.Kind
-)
+// Site is a place where values are read.
+type Site = lang.Site
+
+// Kind says where in a call a site is.
+type Kind = lang.Kind
 
 // The kinds of site.
 const (
