@@ -22,6 +22,8 @@ type Options struct {
 	Exact bool
 	// Floats reads vector registers for $params and the like too.
 	Floats bool
+	// Asked is the text of flags that use values, which names them as a spec does.
+	Asked string
 	// NoInlines leaves out inlined copies.
 	NoInlines bool
 	// MaxProbes limits the sites of one spec. Zero means DefaultMaxProbes.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/goprobe/goprobe/internal/backend/bpfgen"
 	"github.com/goprobe/goprobe/internal/compile"
@@ -145,6 +146,9 @@ func (p *Plan) survey(log Log) (*survey.Survey, error) {
 }
 
 func (p *Plan) addSpecs(ctx context.Context, o Options) error {
+	if o.Source.Asked = strings.Join(o.By, " "); o.Where != nil {
+		o.Source.Asked += " " + o.Where.Text
+	}
 	if o.Timed {
 		for _, spec := range o.Source.Specs {
 			point := &spec.Point
