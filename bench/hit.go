@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,16 +68,22 @@ func (b *bench) hitStepped() []row {
 	return b.hit("C that starts with a store (cannot move)", b.cLoop("stepped"), 1.15, 0.75)
 }
 
+// perCall turns a trial of a loop into one that gives the nanoseconds of each call.
+func (b *bench) perCall(calls int, run func() float64) func() float64 {
+	return func() float64 {
+		b.check(os.RemoveAll(b.path("took")))
+		run()
+		return b.number(b.read(b.path("took"))) / float64(calls)
+	}
+}
+
+// release returns the last release's goprobe.
+func (b *bench) release() string { return filepath.Join(testenv.Release(b), "goprobe") }
+
 // hit measures the time that each tool adds to a call, by the program's own clock.
 func (b *bench) hit(what string, l loop, perfTarget, bpftraceTarget float64) []row {
 	command := l.command(hitCalls, 1)
-	perCall := func(run func() float64) func() float64 {
-		return func() float64 {
-			b.check(os.RemoveAll(b.path("took")))
-			run()
-			return b.number(b.read(b.path("took"))) / hitCalls
-		}
-	}
+	perCall := func(run func() float64) func() float64 { return b.perCall(hitCalls, run) }
 	bare := b.timed("", command...)
 	script := fmt.Sprintf(`uprobe:%s:"%s" { printf("a=%%ld b=%%ld\n", %s, %s); }`, l.program, l.function, l.a.bpftrace, l.b.bpftrace)
 	ns := medians(b.rounds,

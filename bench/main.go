@@ -1,6 +1,6 @@
 // Bench measures goprobe beside perf and bpftrace, and prints a Markdown table:
 //
-//	bench [-rounds N] [-write PAGE] [MEASURE...]
+//	bench [-rounds N] [-release] [-write PAGE] [MEASURE...]
 //
 // It needs root, and goprobe in its own folder. docs/performance.md gives the method.
 package main
@@ -29,6 +29,7 @@ var measures = []measure{
 	{"hit-emulated", (*bench).hitEmulated},
 	{"hit-memory", (*bench).hitMemory},
 	{"hit-stepped", (*bench).hitStepped},
+	{"hit-deep", (*bench).hitDeep},
 	{"print", (*bench).printing},
 	{"flood", (*bench).flood},
 	{"add-python", (*bench).addPython},
@@ -39,9 +40,13 @@ var measures = []measure{
 	{"units", (*bench).manyUnits},
 }
 
+// released is set to compare a run with the last release's.
+var released bool
+
 func main() {
 	rounds := flag.Int("rounds", 5, "take each median over `N` rounds")
 	page := flag.String("write", "", "also replace the table in this Markdown `page`")
+	flag.BoolVar(&released, "release", false, "measure the last release instead of this checkout")
 	flag.Parse()
 	if err := run(max(*rounds, 1), *page, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -77,6 +82,9 @@ func run(rounds int, page string, names []string) error {
 		report += text
 	}
 	var errs []error
+	if released {
+		errs = append(errs, b.attempt("release", func() { b.goprobe = b.release() }))
+	}
 	for _, m := range measures {
 		if len(names) > 0 && !slices.Contains(names, m.name) {
 			continue

@@ -78,8 +78,8 @@ func (b *bench) lineRate(r io.Reader) float64 {
 }
 
 var (
-	peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-	hitsLine   = regexp.MustCompile(`goprobe: (\d+) hits`)
+	privateMemory = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
+	hitsLine      = regexp.MustCompile(`goprobe: (\d+) hits`)
 )
 
 // floodResult is one run with a busy thread on every CPU.
@@ -89,7 +89,7 @@ func (b *bench) flood() []row {
 	small, large := b.floodOf(500_000), b.floodOf(5_000_000)
 	return []row{
 		{measure: "Hits that reach a file, every CPU busy", ours: large.hits, peer: "calls made", theirs: large.calls, atLeast: 1},
-		{measure: "Peak memory in that run", unit: " MB", ours: large.megabytes, peer: "a tenth of the hits", theirs: small.megabytes, atMost: 1},
+		{measure: "Private memory at the end of that run", unit: " MB", ours: large.megabytes, peer: "a tenth of the hits", theirs: small.megabytes, atMost: 1},
 		{measure: "Garbage collections in that run", ours: large.collections, peer: "a tenth of the hits", theirs: small.collections, atMost: 1},
 	}
 }
@@ -102,17 +102,17 @@ func (b *bench) floodOf(calls int) floodResult {
 	testenv.Await(b, p, p.Stderr, "^goprobe: tracing", 1)
 	started := len(b.read(p.Stderr))
 	b.run(l.command(calls/threads, threads)...)
-	// getrusage would also count this program's memory, from before the exec.
-	peak := peakMemory.FindStringSubmatch(b.read(fmt.Sprintf("/proc/%d/status", p.PID)))
+	// The resident size would also count pages of the binary, which come in as its code first runs.
+	private := privateMemory.FindStringSubmatch(b.read(fmt.Sprintf("/proc/%d/status", p.PID)))
 	collections := strings.Count(b.read(p.Stderr)[started-1:], "\ngc ")
 	p.Signal(b, syscall.SIGINT)
 	status := p.Wait(b)
 
 	reported := hitsLine.FindStringSubmatch(b.read(p.Stderr))
 	lines := strings.Fields(b.run("wc", "-l", "hits"))[0]
-	if status != 0 || peak == nil || reported == nil || reported[1] != lines {
+	if status != 0 || private == nil || reported == nil || reported[1] != lines {
 		b.Fatalf("status %d with %s lines written:\n%s", status, lines, b.read(p.Stderr))
 	}
 	b.check(os.Remove(b.path("hits")))
-	return floodResult{float64(calls / threads * threads), b.number(lines), b.number(peak[1]) / 1024, float64(collections)}
+	return floodResult{float64(calls / threads * threads), b.number(lines), b.number(private[1]) / 1024, float64(collections)}
 }

@@ -16,7 +16,7 @@ import (
 
 func TestAPI(t *testing.T) {
 	t.Parallel()
-	for _, change := range apidiff.ModuleChanges(publicAPI(t, releaseDir(t)), publicAPI(t, testenv.Root(t))).Changes {
+	for _, change := range apidiff.ModuleChanges(publicAPI(t, testenv.Release(t)), publicAPI(t, testenv.Root(t))).Changes {
 		if !change.Compatible {
 			t.Error(change.Message)
 		}

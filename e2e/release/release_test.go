@@ -2,42 +2,17 @@ package release
 
 import (
 	"bytes"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
-
 	"github.com/goprobe/goprobe/internal/testenv"
 )
-
-// commit is the last release.
-const commit = "c53a3a3"
-
-// releaseDir returns a folder with the release's source, and its goprobe built.
-func releaseDir(t *testing.T) string {
-	t.Helper()
-	root := testenv.Root(t)
-	dir := filepath.Join(root, ".cache", "release", commit)
-	check(t, os.MkdirAll(dir, 0o755))
-	unlock, err := lockedfile.MutexAt(dir + ".lock").Lock()
-	check(t, err)
-	defer unlock()
-	if _, err := os.Stat(filepath.Join(dir, "goprobe")); err != nil {
-		// Under sudo, the checkout is another user's. A shallow one lacks the commit.
-		archive := filepath.Join(t.TempDir(), "source.tar")
-		testenv.Run(t, root, "git", "-c", "safe.directory="+root, "archive", "-o", archive, commit)
-		testenv.Run(t, dir, "tar", "xf", archive)
-		testenv.Run(t, dir, "env", "CGO_ENABLED=0", "go", "build", "-buildvcs=false", "-o", "goprobe", "./cmd/goprobe")
-	}
-	return dir
-}
 
 // builds returns the released goprobe and this checkout's.
 func builds(t *testing.T) (released, current string) {
 	t.Helper()
-	return filepath.Join(releaseDir(t), "goprobe"), testenv.Goprobe(t)
+	return filepath.Join(testenv.Release(t), "goprobe"), testenv.Goprobe(t)
 }
 
 type result struct {
