@@ -30,6 +30,9 @@ type Container struct {
 	Key, Elem *debuginfo.Type
 	// Repeats marks a map that may hold a key twice.
 	Repeats bool
+	// Shared marks one that may gain an element in one place and lose one in another
+	// during a walk. That goes on to its end, where it must have met Length of them.
+	Shared bool
 	// Cause is set, in place of Walk and Length, if the object cannot be read.
 	Cause string
 }
@@ -41,7 +44,11 @@ func (c *Container) Loop() *ir.Loop {
 		return &walk
 	}
 	loop, left := walk.Counting(c.Length, -1)
-	loop.While = ir.And(left, ir.Check(walk.While, ir.Const(1), Changing))
+	after := ir.Const(0)
+	if c.Shared {
+		after = ir.And(walk.While, ir.Check(ir.Not(walk.Yield), ir.Const(1), Changing))
+	}
+	loop.While = ir.If(left, ir.Check(walk.While, ir.Const(1), Changing), after)
 	return loop
 }
 

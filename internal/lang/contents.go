@@ -12,6 +12,8 @@ type Contents struct {
 	// Container and Sequence serve --depth, len, and an index or key.
 	Container *Container
 	Sequence  *Sequence
+	// Length serves len for what has no elements to show, as a channel.
+	Length *ir.Expr
 	// Pointer is the plain pointer that a smart one stands for. It serves
 	// --depth, * and ->.
 	Pointer *Object

@@ -129,7 +129,7 @@ func (sh *shaper) byMeaning(o lang.Object, m lang.Meaning) (ir.Value, bool) {
 	isText := seq != nil && seq.Text
 	addr, inMemory := o.Address(sh.SizeOf(t))
 	switch {
-	case sh.level > maxInlineLevel && inMemory && !o.AtEntry && lang.IsRecord(t) && !isText:
+	case sh.level > maxInlineLevel && inMemory && !o.AtEntry && (lang.IsRecord(t) || c.Container != nil) && !isText:
 		return sh.Object(addr, o.Type, 0), true
 	case c.Show != nil:
 		return c.Show(sh), true

@@ -25,7 +25,7 @@ func (Language) Meaning(f *lang.Frame, o lang.Object) lang.Meaning {
 		return lang.Meaning{Sequence: f.Counted(o, "str", "len", true)}
 	case reflect.Kind(t.GoKind) == reflect.Slice:
 		return lang.Meaning{Sequence: f.Counted(o, "array", "len", false)}
-	case t.Name == "runtime.iface" || t.Name == "runtime.eface":
+	case isInterface(t):
 		return lang.Meaning{Show: func(sh lang.Shaper) ir.Value { return showInterface(f, sh, o) }}
 	}
 	return lang.Meaning{}

@@ -1,24 +1,48 @@
 package golang
 
 import (
+	"reflect"
+	"slices"
+
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/lang"
 )
 
+const foreignType = "its type is not of this binary"
+
+// isInterface reports whether an underlying type is an interface.
+func isInterface(t *debuginfo.Type) bool {
+	return t.Kind == debuginfo.Struct && (t.Name == "runtime.iface" || t.Name == "runtime.eface" || reflect.Kind(t.GoKind) == reflect.Interface)
+}
+
+// interfaceWords is an interface. Its first word is 0 for nil, and otherwise leads
+// to the descriptor typ.
+type interfaceWords struct{ first, typ, data *ir.Expr }
+
+func readInterface(f *lang.Frame, o lang.Object) (i interfaceWords, cause string) {
+	if i.first, cause = o.Bits(8*f.WordSize(), false); cause != "" {
+		return i, cause
+	}
+	if i.typ = i.first; slices.ContainsFunc(o.Type.Members(), func(m debuginfo.Member) bool { return m.Name == "tab" }) {
+		i.typ = wordAt(f, i.first, f.WordSize()) // itab.Type
+	}
+	if i.data, cause = pointerAt(f, o.Plus(8*f.WordSize())); cause != "" {
+		i.data = ir.If(i.first, ir.Fail(cause), ir.Const(0))
+	}
+	return i, ""
+}
+
 // showInterface shows an interface as the name of its dynamic type, or as null.
 func showInterface(f *lang.Frame, sh lang.Shaper, o lang.Object) ir.Value {
 	sh.Spend(2 * lang.StringCost)
-	first, cause := f.Word(o.Place)
+	i, cause := readInterface(f, o)
 	if cause != "" {
 		return lang.Unavailable(cause)
 	}
-	typ := first
-	if o.Type.Underlying().Name == "runtime.iface" {
-		typ = ir.Load(ir.Offset(first, f.WordSize()), f.Arch.PtrSize) // itab.Type
-	}
-	return ir.Value{Kind: ir.Choice, X: first, Size: f.Arch.PtrSize, Fields: []ir.Field{
+	return ir.Value{Kind: ir.Choice, X: i.first, Size: f.Arch.PtrSize, Fields: []ir.Field{
 		{Name: "nil", Match: []uint64{0}, Value: ir.Value{Kind: ir.Null}},
-		{Value: dynamicName(f, typ)},
+		{Value: dynamicName(f, i.typ)},
 	}}
 }
 
@@ -28,12 +52,12 @@ func dynamicName(f *lang.Frame, typ *ir.Expr) ir.Value {
 	if cause := Untested(f); cause != "" {
 		return lang.Unavailable(cause)
 	}
-	start, end := f.ELF.Lookup("runtime.types"), f.ELF.Lookup("runtime.etypes")
-	if len(start) == 0 || len(end) == 0 {
-		return lang.Unavailable("the symbol runtime.types is missing")
+	table, err := f.GoTypes()
+	if err != nil {
+		return lang.Unavailable(err.Error())
 	}
 	op, n := ir.Apply, ir.Const
-	types := ir.Addr(start[0].Addr)
+	types := ir.Addr(table.Start)
 	flags := ir.Load(ir.Offset(typ, 2*f.WordSize()+4), 1)
 	name := op(ir.OpAdd, types, ir.Load(ir.Offset(typ, 4*f.WordSize()+8), 4))
 	// T shares the name of *T, with a flag that says to skip the star.
@@ -48,9 +72,9 @@ func dynamicName(f *lang.Frame, typ *ir.Expr) ir.Value {
 		Len:  op(ir.OpSub, length, star),
 	}
 	// The name of a type from reflect or a plugin counts from somewhere else.
-	outside := op(ir.OpOr, op(ir.OpLess, typ, types), op(ir.OpLess, ir.Addr(end[0].Addr), typ))
+	outside := op(ir.OpOr, op(ir.OpLess, typ, types), op(ir.OpLess, ir.Addr(table.End), typ))
 	return ir.Value{Kind: ir.Choice, X: outside, Size: 1, Fields: []ir.Field{
 		{Match: []uint64{0}, Value: text},
-		{Value: lang.Unavailable("its type is not of this binary")},
+		{Value: lang.Unavailable(foreignType)},
 	}}
 }
