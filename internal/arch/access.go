@@ -44,33 +44,9 @@ func (f *Func) CallsSince(addr uint64, start, offset int64, visit func(call Bran
 }
 
 func (f *Func) reaches(in *insn, start, offset int64) bool {
-	covers := func(at, size int64) bool { return at <= offset && offset < at+size }
-	if x, isX86 := f.arch.set.(x86); isX86 {
-		inst := x.operands(in)
-		return slices.ContainsFunc(inst.Args[:], func(arg x86asm.Arg) bool {
-			mem, _ := arg.(x86asm.Mem)
-			base, _ := general(mem.Base)
-			at := int64(int32(mem.Disp))
-			return base == "sp" && (covers(at, int64(inst.MemBytes)) || inst.Op == x86asm.LEA && start <= at && at <= offset)
-		})
-	}
-	w := wordOf(in)
-	switch at, isSum := w.addend(); {
-	case w.base() != arm64SP:
-		return false
-	case isSum:
-		return start <= at && at <= offset
-	case w.is(0xff800000, 0xf9000000): // ldr and str
-		return covers(8*w.field(10, 12), 8)
-	case w.is(0xffa00c00, 0xf8000000): // ldur and stur
-		return covers(w.signed(12, 9), 8)
-	case w.is(0xff800000, 0xa9000000): // ldp and stp
-		return covers(8*w.signed(15, 7), 16)
-	case w.is(0xff800000, 0xad000000): // those of vector registers
-		return covers(16*w.signed(15, 7), 32)
-	default:
-		return false
-	}
+	return slices.ContainsFunc(f.accesses(in), func(a access) bool {
+		return !a.fromFP && !a.anywhere && a.offset <= offset && (offset < a.offset+a.width || a.width == 0 && start <= a.offset)
+	})
 }
 
 // SetsSecondResult reports whether, on the way straight to a return, f puts a value

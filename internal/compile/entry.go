@@ -35,6 +35,8 @@ func (c *compilation) entrySite(h *body) site {
 	switch {
 	case h.goCopy != nil:
 		return c.newSite(h, fetch.Inside, c.goCopyEntry(h), c.inlinedAt(h))
+	case h.inlined && c.wantsFrame && h.dwarf.BodyStart() != h.entry && !c.reentered(h, h.dwarf.BodyStart()):
+		return c.newSite(h, fetch.Inside, h.dwarf.BodyStart(), c.inlinedAt(h))
 	case h.inlined:
 		return c.newSite(h, fetch.Inside, c.pastPadding(h), c.inlinedAt(h))
 	case h.name.language == debuginfo.Go:

@@ -10,8 +10,8 @@ import (
 	"github.com/goprobe/goprobe/internal/compile/fetch"
 )
 
-// silentClang matches the releases whose DWARF does not mark a changed convention.
-var silentClang = regexp.MustCompile(`clang version (\d|1[0-4])\.`)
+// silentLLVM matches the releases whose DWARF does not mark a changed convention: those with LLVM 14 or older.
+var silentLLVM = regexp.MustCompile(`clang version (\d|1[0-4])\.|rustc version 1\.([1-5]?\d|6[0-4])\.`)
 
 // checkResults keeps $retval from a function that may not set it. LLVM drops the
 // result of a private function if no caller reads it, or all know it already.
@@ -48,7 +48,7 @@ func (b *Binary) resultFate(h *body) arch.Fate {
 	}
 	result := h.dwarf.Result().Underlying()
 	switch words := (result.Size() + int64(b.arch.PtrSize) - 1) / int64(b.arch.PtrSize); {
-	case !silentClang.MatchString(h.dwarf.Producer()) || !h.dwarf.Optimised():
+	case !silentLLVM.MatchString(h.dwarf.Producer()) || !h.dwarf.Optimised():
 		return arch.Used
 	case result.Kind == debuginfo.Void || result.Kind == debuginfo.Float || result.PassedByReference() || words > 2:
 		return arch.Used // it is not read from the register

@@ -114,6 +114,7 @@ func (e *evaluator) stepArithmetic(op byte, b *dwarfbuf.Buf) bool {
 		return false
 	}
 	y := e.pop()
+	e.computed = true
 	if y.float {
 		e.failWith(errNotInteger)
 	}
@@ -220,6 +221,7 @@ func (e *evaluator) stepTyped(op byte, b *dwarfbuf.Buf) bool {
 		e.pushTyped(e.pop().x, e.baseType(b))
 	case opConvert:
 		from, to := e.pop(), e.baseType(b)
+		e.computed = true
 		if from.float || to.float {
 			e.failWith(errNotInteger)
 		}

@@ -36,10 +36,15 @@ type evaluator struct {
 	nested bool
 	// depth counts the implicit pointers that led here.
 	depth int
+	// param is set for a parameter's location, and frameBase for a frame base,
+	// which may count from the canonical frame address.
+	param, frameBase bool
 
 	code  []byte
 	stack []operand
 	steps int
+	// computed is set once the current piece has done arithmetic or a conversion.
+	computed bool
 	// fault is the first reason why the current piece cannot be read. The
 	// evaluator goes on, to find the pieces after it.
 	fault error
@@ -66,7 +71,7 @@ func (e *evaluator) location(code []byte) Location {
 		if pieces = append(pieces, l.slice(int64(offset), int64(size))...); b.Len() == 0 {
 			break
 		}
-		e.stack, e.fault = nil, nil
+		e.stack, e.fault, e.computed = nil, nil, false
 	}
 	if len(pieces) > 0 && !slices.ContainsFunc(pieces, func(p Piece) bool { return p.Kind != Unavailable }) {
 		return unavailable(pieces[0].Cause)
@@ -137,7 +142,7 @@ func (e *evaluator) step(op byte, b *dwarfbuf.Buf) *Location {
 	case op == opRegx:
 		return &Location{Kind: Value, X: e.register(b.ULEB())}
 	case op == opStackValue:
-		return &Location{Kind: Value, X: e.pop().x}
+		return &Location{Kind: Value, X: e.result()}
 	case op == opImplicitValue:
 		return new(bytesLocation(b.Block()))
 	case op == opImplicitPointer:
@@ -191,6 +196,8 @@ func (e *evaluator) stepFrame(op byte, b *dwarfbuf.Buf) bool {
 		e.push(ir.Offset(e.baseRegister(b.ULEB()), b.SLEB()))
 	case op == opFbreg:
 		e.push(ir.Offset(e.fromScope((*Scope).frameBase), b.SLEB()))
+	case op == opCallFrameCFA && e.frameBase:
+		e.push(e.or(e.scope.cfa()))
 	case op == opCallFrameCFA:
 		e.push(e.fromScope((*Scope).cfa))
 	case op == opDeref:
@@ -249,7 +256,7 @@ func (e *evaluator) baseRegister(number uint64) *ir.Expr {
 		return x
 	case x.Reg == a.SP || x.Reg == a.FP:
 		return e.or(e.scope.bodyRegister(x.Reg))
-	case e.scope.heldArguments(number):
+	case e.param && e.scope.heldArguments(x.Reg):
 		return e.or(e.scope.cfa())
 	default:
 		return x

@@ -73,10 +73,7 @@ func (s *Scope) frameBase() (*ir.Expr, error) {
 	if !ok || len(expr) == 0 {
 		return nil, errFrameBase
 	}
-	if expr[0] == opCallFrameCFA && len(expr) == 1 {
-		return s.cfa()
-	}
-	e := evaluator{unit: base.unit, scope: s, nested: true, single: !base.isList()}
+	e := evaluator{unit: base.unit, scope: s, nested: true, frameBase: true, single: !base.isList()}
 	x, err := e.number(expr)
 	if err == nil && e.single && x.Op == ir.OpReg && isRegisterOp(expr[0]) {
 		return s.bodyRegister(x.Reg)
@@ -160,7 +157,7 @@ func (s *Scope) isStored(v *Variable, l Location) bool {
 	p := f.readPrologue()
 	inFrame := usesRegister(l.X, f.d.arch.SP, f.d.arch.FP) && (l.Kind == Memory || l.X.Uses(ir.OpLoad))
 	switch {
-	case v.owner.Inlined() && v.Param && p.optimised && inFrame && s.Addr == v.owner.Entry:
+	case v.owner.Inlined() && v.Param && inFrame && s.Addr >= v.owner.Entry && (s.Addr < v.owner.BodyStart() || p.optimised && s.Addr == v.owner.Entry):
 		return false
 	case s.Addr < f.Entry || s.Addr >= p.stored:
 		return true
@@ -172,7 +169,7 @@ func (s *Scope) isStored(v *Variable, l Location) bool {
 		return false
 	default:
 		// LLVM does not count the prologue as a part of the variable's scope.
-		return p.compiler != llvm || s.Addr >= p.end || usesRegister(l.X, f.d.arch.C.Args...) || usesRegister(l.X, "ax", "cx", "dx", "x8")
+		return p.compiler != llvm || s.Addr >= p.end || usesRegister(l.X, f.d.incoming()...)
 	}
 }
 
@@ -196,18 +193,6 @@ func (s *Scope) MayLackDereference(v *Variable, l Location) bool {
 		}
 	}
 	return inSlot && s.Func.Optimised()
-}
-
-// isNeverFilled reports whether l, the single location of v, is a slot that no
-// instruction reaches. gcc leaves an unused parameter its place in the frame.
-func (s *Scope) isNeverFilled(v *Variable, l Location) bool {
-	f := s.Func
-	offset, inFrame := s.frameOffset(l)
-	if f.Inlined() || !inFrame || offset >= 0 || f.entry.unit.compiler() != gcc || !f.Optimised() {
-		return false
-	}
-	code, err := f.Code()
-	return err == nil && f.Ranges[0].Low == f.Entry && !code.MayAddress(offset+f.d.arch.EntryCFA, v.Type.Size())
 }
 
 // isStackArgument reports whether l lies in the caller's frame.

@@ -74,11 +74,11 @@ func (v *Variable) locate(s *Scope) Location {
 	l := v.entry.locate(s, v.owner, 0)
 	if s != nil && l.Kind != Unavailable && !v.entry.attr(dwarf.AttrLocation).isList() {
 		switch {
-		case !s.isStored(v, l):
+		case !s.isStored(v, l) || s.awaitsStore(v, l):
 			l = unavailable(InPrologue)
 		case l.X.Uses(ir.OpReg) && s.isAhead(v):
 			l = unavailable(NotDeclared)
-		case v.Param && s.isNeverFilled(v, l):
+		case s.holdsLeftovers(v, l):
 			l = unavailable(ir.OptimizedOut)
 		}
 	}
@@ -120,7 +120,7 @@ func (e entry) locate(s *Scope, owner *Function, depth int) Location {
 	if !ok {
 		return unavailable(ir.OptimizedOut)
 	}
-	return (&evaluator{unit: location.unit, scope: s, single: !location.isList(), depth: depth}).location(expr)
+	return (&evaluator{unit: location.unit, scope: s, single: !location.isList(), depth: depth, param: e.tag() == dwarf.TagFormalParameter}).location(expr)
 }
 
 // holds reports whether e lies inside f's own entry, not inside its origin's.

@@ -22,10 +22,30 @@ type prologue struct {
 // hold: after the prologue in unoptimised code, and otherwise Entry. A loop
 // may jump back to it.
 func (f *Function) BodyStart() uint64 {
-	if f.Inlined() || f.Language == Go || f.Language == Assembly || len(f.Params()) == 0 && !f.IsClosure() || f.readPrologue().optimised {
+	switch {
+	case f.Language == Go || f.Language == Assembly || len(f.Params()) == 0 && !f.IsClosure():
+		return f.Entry
+	case f.Inlined():
+		return f.copyStart()
+	case f.readPrologue().optimised:
+		return f.Entry
+	default:
+		return f.readPrologue().stored
+	}
+}
+
+// copyStart is BodyStart for an inlined copy. Unoptimised, LLVM may begin one with
+// the stores of its parameters, which go on under the line of the call.
+func (f *Function) copyStart() uint64 {
+	if f.entry.unit.compiler() != llvm || f.Optimised() {
 		return f.Entry
 	}
-	return f.readPrologue().stored
+	code := f.Ranges[slices.IndexFunc(f.Ranges, func(r Range) bool { return r.contains(f.Entry) })]
+	rows := f.entry.unit.lineTable().rowsIn(Range{f.Entry, code.High})
+	if i := slices.IndexFunc(rows, func(r row) bool { return r.line != 0 }); i >= 0 {
+		return rows[i].addr
+	}
+	return f.Entry
 }
 
 // readPrologue describes a function that is not inlined.

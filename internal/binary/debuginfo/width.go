@@ -1,6 +1,7 @@
 package debuginfo
 
 import (
+	"debug/dwarf"
 	"errors"
 
 	"github.com/goprobe/goprobe/internal/ir"
@@ -39,4 +40,24 @@ func (e *evaluator) dependsOnWidth(op byte, x, y operand) bool {
 // which is how gcc extends a sign.
 func shiftsBack(x, count *ir.Expr) bool {
 	return x.Op == ir.OpShl && x.Y.Op == ir.OpConst && count.Op == ir.OpConst && x.Y.N == count.N
+}
+
+// result pops the value of a formula. When LLVM spills an operand, it may leave
+// out the load, and so compute on the slot's address instead of what it holds.
+func (e *evaluator) result() *ir.Expr {
+	x := e.pop().x
+	if !e.computed || e.scope == nil || e.unit.compiler() != llvm {
+		return x
+	}
+	a := e.unit.obj.d.arch
+	base := e.scope.Func.Outermost().entry.attr(dwarf.AttrFrameBase).data
+	fp, _ := a.DWARFNumber(a.FP)
+	hasFP := len(base) == 1 && uint64(base[0]) == opReg0+fp
+	x.Walk(func(x *ir.Expr) bool {
+		if x.Op == ir.OpReg && (x.Reg == a.SP || x.Reg == a.FP && hasFP) {
+			e.failWith(errOptimizedOut)
+		}
+		return x.Op != ir.OpLoad
+	})
+	return x
 }

@@ -55,7 +55,7 @@ func (f *frame) argument(v *probespec.Builtin) (lang.Object, error) {
 }
 
 func (f *frame) startsInlinedCopy() bool {
-	return f.Kind == Inside && f.Func != nil && f.Func.Inlined() && f.Addr == f.Func.Entry
+	return f.Kind == Inside && f.Func != nil && f.Func.Inlined() && (f.Addr == f.Func.Entry || f.Addr == f.Func.BodyStart())
 }
 
 // paramIn returns the integer or pointer parameter that arrives in word, or nil.

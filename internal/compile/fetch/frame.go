@@ -20,6 +20,9 @@ type frame struct {
 	*lang.Frame
 	// start is the frame at the entry of the same call, for a return.
 	start *frame
+	// intoOwned is set once a value has gone to an element of a parameter's own
+	// vector, which the function may have freed or changed by its return.
+	intoOwned bool
 }
 
 func (r *request) newFrame(site *Site) *frame {
@@ -43,6 +46,7 @@ func (f *frame) arg(arg probespec.Arg) (ir.Arg, error) {
 		arg.Value = entry.X
 		return f.argAtEntry(arg)
 	}
+	f.intoOwned = false
 	o, err := f.eval(arg.Value, wantsType(arg.Type))
 	if err != nil {
 		return ir.Arg{}, err
@@ -52,7 +56,7 @@ func (f *frame) arg(arg probespec.Arg) (ir.Arg, error) {
 	if err != nil {
 		return ir.Arg{}, err
 	}
-	if sh.needsEntry && f.start != nil {
+	if (sh.needsEntry || f.intoOwned) && f.start != nil {
 		return f.argAtEntry(arg)
 	}
 	if cause := unreadableCause(&value); cause != "" {

@@ -71,6 +71,7 @@ func (f *frame) index(o lang.Object, v probespec.Value, n int64) (lang.Object, e
 		return lang.Object{}, f.errorf(v.Pos(), "%s cannot be indexed: %s", x, meaning.NoElements)
 	case seq != nil && isIndex && n >= 0 && seq.Elem != nil:
 		first, elem = seq.At(n), seq.Elem
+		f.intoOwned = f.intoOwned || seq.Owned && o.AtEntry
 	case t.Kind == debuginfo.Pointer:
 		first, _ = f.Target(o)
 	case t.Kind != debuginfo.Array:

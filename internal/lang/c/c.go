@@ -31,7 +31,7 @@ func (Language) Locate(f *lang.Frame, v *debuginfo.Variable) debuginfo.Location 
 		loc = lang.Nowhere(debuginfo.InPrologue) // though its slot is in the caller's frame
 	}
 	if f.Scope().MayLackDereference(v, loc) {
-		if how, _ := classify(f, v.Type); how == byPointer {
+		if how, _ := classify(f, v.Type); how == byPointer || isWin64(f) && v.Param && !lang.IsScalarSize(v.Type.Size()) {
 			return lang.MemoryAt(ir.Load(loc.X, f.Arch.PtrSize))
 		}
 	}

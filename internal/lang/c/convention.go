@@ -43,6 +43,8 @@ func (Language) Convention(f *lang.Frame) lang.Convention {
 	}
 	switch fn := f.Scope().Func; fn.Convention {
 	case 0, statedNormal, statedStdcall, statedSysV, statedPreserveMost, statedPreserveAll:
+		// Up to release 14, LLVM does not say that it dropped an argument of a private function.
+		c.OwnArgs = c.OwnArgs || !builtByGCC(f) && f.IsPrivate() && fn.Optimised()
 		if !c.OwnArgs && !fn.Inlined() && fn.Language != debuginfo.Rust {
 			infer(f, fn, &c)
 		}

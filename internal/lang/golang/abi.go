@@ -55,7 +55,9 @@ func (Language) Layout(f *lang.Frame, fn *debuginfo.Function) *lang.Call {
 	known := passAll(args, layout.Params, true)
 	results.Stack = lang.RoundUp(args.Stack, f.WordSize())
 	passAll(results, layout.Results, known)
-	if before(f, "go1.22") && !fn.Inlined() && !listsAll(f, fn, layout, results.Stack) {
+	// With no register to spare, a small blank parameter can push another onto the stack unseen.
+	full := len(args.Ints) == 0 && len(convention.Args) > 0
+	if before(f, "go1.22") && !fn.Inlined() && (full || !listsAll(f, fn, layout, results.Stack)) {
 		// The results in registers do not depend on the parameters.
 		for i := range layout.Params {
 			layout.Params[i].Location = lang.Nowhere(lang.NotPlaced)
