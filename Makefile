@@ -13,7 +13,7 @@ GO_TEST = GOPROBE_TEST_BINARY='$(CURDIR)/bin/goprobe' go test -count=1 -timeout=
 # These are tested again under the race detector, which alone needs cgo.
 CONCURRENT := . ./perfarray ./internal/tracer/... ./internal/output/unwind
 
-.PHONY: build install demo test test-kernels lint bench dist clean
+.PHONY: build install demo test test-kernels test-compilers test-matrix lint bench dist clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/goprobe ./cmd/goprobe
@@ -37,6 +37,15 @@ test: build $(TOOLS)/nfpm
 test-kernels:
 	scripts/install-packages.sh kernels
 	go run ./e2e/guest $(ARGS)
+
+# The matrix of compilers, and the scripts that name a toolchain: a part of it, and the whole.
+test-compilers: REACH = wide
+test-matrix: REACH = whole
+test-compilers test-matrix: build
+	scripts/install-packages.sh test
+	GOPROBE_TEST_BINARY='$(CURDIR)/bin/goprobe' GOPROBE_TEST_COMPILERS=$(REACH) go test -count=1 -timeout=60m \
+		-exec "'$(CURDIR)/scripts/as-root.sh'" -run '^TestMatrix$$|^TestScript$$' $(ARGS) ./e2e/matrix ./e2e
+	[ $(REACH) = wide ] || GOPROBE_TEST_COMPILERS=whole $(MAKE) test-kernels ARGS='-v -pkg ./e2e/matrix -run TestMatrix 6.12-arm64'
 
 lint: $(TOOLS)/golangci-lint
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}/*.go' ./...)) && test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }

@@ -19,7 +19,7 @@ import (
 var (
 	kernelMark = regexp.MustCompile(`(?m)^kernel$`)
 	vmMark     = regexp.MustCompile(`(?m)^vm$`)
-	// A script with this command needs compilers that "make test" does not install.
+	// A script with this command needs compilers that "make test" does not install, and is run apart.
 	toolchainMark = regexp.MustCompile(`(?m)^toolchain `)
 )
 
@@ -56,10 +56,7 @@ func scriptsFor(t *testing.T, area string) []string {
 		if testenv.InVM() {
 			wanted = vmMark.Match(text) || kernelMark.Match(text)
 		}
-		if toolchainMark.Match(text) {
-			wanted = testenv.Compilers() != testenv.Installed && !testenv.InVM()
-		}
-		if wanted {
+		if wanted && toolchainMark.Match(text) == (testenv.Compilers() != testenv.Installed) {
 			files = append(files, file)
 		}
 	}
