@@ -52,10 +52,11 @@ func (t *Text) findCallers() map[uint64][]uint64 {
 	return callers
 }
 
-// ResultOf says what f does with the first result register of its call at addr.
+// ResultOf says what f does with the first result register of its call at addr,
+// which for a float is a vector register.
 // Only x86 is followed. A tail call, a return or a jump out of f passes the
 // result on, and has the fate passed.
-func (f *Func) ResultOf(addr uint64, passed Fate) Fate {
+func (f *Func) ResultOf(addr uint64, float bool, passed Fate) Fate {
 	x, isX86 := f.arch.set.(x86)
 	call, ok := f.index(addr)
 	if !isX86 || !ok {
@@ -63,7 +64,10 @@ func (f *Func) ResultOf(addr uint64, passed Fate) Fate {
 	} else if f.insns[call].flow != flowCall {
 		return passed
 	}
-	fate := Ignored
+	fate, accesses := Ignored, accessesAX
+	if float {
+		accesses = accessesX0
+	}
 	for queue, done := []uint64{f.insns[call].end()}, 0; done < len(queue); done++ {
 		i, inside := f.index(queue[done])
 		if !inside || f.insns[i].flow == flowReturn {
@@ -72,10 +76,10 @@ func (f *Func) ResultOf(addr uint64, passed Fate) Fate {
 		}
 		in := &f.insns[i]
 		inst := x.operands(in)
-		switch reads, writes := accessesAX(&inst); {
+		switch reads, writes := accesses(&inst); {
 		case reads:
 			return Used
-		case inst.Op == 0 || in.flow == flowIndirectJump || done > maxFollowed:
+		case inst.Op == 0 || in.flow == flowIndirectJump || done > maxFollowed || float && in.flow.isCall(): // it may be an argument
 			fate = max(fate, Unknown)
 		case !writes && !in.flow.isCall():
 			if in.flow.continues() && !slices.Contains(queue, in.end()) {
@@ -119,4 +123,19 @@ func accessesAX(inst *x86asm.Inst) (reads, writes bool) {
 		reads = reads || isAX(mem.Base) || isAX(mem.Index) || isAX(arg) && (i > 0 || !writes)
 	}
 	return reads, writes
+}
+
+// overwritesVector take nothing from the float in their first operand.
+var overwritesVector = []x86asm.Op{
+	x86asm.MOVSS, x86asm.MOVSD_XMM, x86asm.MOVD, x86asm.MOVQ, x86asm.MOVAPS, x86asm.MOVAPD, x86asm.MOVUPS, x86asm.MOVUPD,
+	x86asm.MOVDQA, x86asm.MOVDQU, x86asm.CVTSI2SS, x86asm.CVTSI2SD, x86asm.CVTSS2SD, x86asm.CVTSD2SS,
+}
+
+func accessesX0(inst *x86asm.Inst) (reads, writes bool) {
+	first, later := inst.Args[0] == x86asm.X0, slices.Contains(inst.Args[1:], x86asm.Arg(x86asm.X0))
+	if first && later && slices.Contains([]x86asm.Op{x86asm.XORPS, x86asm.XORPD, x86asm.PXOR}, inst.Op) {
+		return false, true
+	}
+	writes = first && slices.Contains(overwritesVector, inst.Op)
+	return later || first && !writes, writes
 }

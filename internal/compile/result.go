@@ -8,6 +8,8 @@ import (
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/lang"
 )
 
 // silentLLVM matches the releases whose DWARF does not mark a changed convention: those with LLVM 14 or older.
@@ -42,7 +44,7 @@ func (b *Binary) resultFate(h *body) arch.Fate {
 	if h.dwarf == nil || !h.dwarf.Typed() {
 		// The function may not have been optimised, or not be LLVM's.
 		if comment, _ := b.elf.SectionData(".comment"); bytes.Contains(comment, []byte("clang")) || h.name.language == debuginfo.Rust {
-			return max(b.fateAtCallers(h.entry, 0), arch.Unknown)
+			return max(b.fateAtCallers(h.entry, false, 0), arch.Unknown)
 		}
 		return arch.Used
 	}
@@ -50,17 +52,35 @@ func (b *Binary) resultFate(h *body) arch.Fate {
 	switch words := (result.Size() + int64(b.arch.PtrSize) - 1) / int64(b.arch.PtrSize); {
 	case !silentLLVM.MatchString(h.dwarf.Producer()) || !h.dwarf.Optimised():
 		return arch.Used
-	case result.Kind == debuginfo.Void || result.Kind == debuginfo.Float || result.PassedByReference() || words > 2:
+	case result.Kind == debuginfo.Float:
+		return b.fateAtCallers(h.entry, true, 0)
+	case result.Size() <= largestInVectors && !result.PassedByReference() && holdsFloat(result, 0) && (words <= 2 || b.arch.Name == ir.ARM64):
+		return min(max(b.fateAtCallers(h.entry, true, 0), b.fateAtCallers(h.entry, false, 0)), arch.Unknown)
+	case result.Kind == debuginfo.Void || result.PassedByReference() || words > 2:
 		return arch.Used // it is not read from the register
 	case words == 2 && (result.Kind == debuginfo.Struct || result.Kind == debuginfo.Union):
-		return min(b.fateAtCallers(h.entry, 0), arch.Unknown) // each word is dropped on its own
+		return min(b.fateAtCallers(h.entry, false, 0), arch.Unknown) // each word is dropped on its own
 	default:
-		return b.fateAtCallers(h.entry, 0)
+		return b.fateAtCallers(h.entry, false, 0)
+	}
+}
+
+// largestInVectors is four doubles, as arm64 returns them.
+const largestInVectors = 32
+
+func holdsFloat(t *debuginfo.Type, depth int) bool {
+	switch t = t.Underlying(); {
+	case t.Kind == debuginfo.Float || t.Kind == debuginfo.Complex || depth > lang.MaxNesting:
+		return true
+	case t.Kind == debuginfo.Array:
+		return holdsFloat(t.Elem(), depth+1)
+	default:
+		return slices.ContainsFunc(lang.AllMembers(t), func(m debuginfo.Member) bool { return !m.Static && holdsFloat(m.Type, depth+1) })
 	}
 }
 
 // fateAtCallers weighs what the callers of a private function do with its result.
-func (b *Binary) fateAtCallers(entry uint64, depth int) arch.Fate {
+func (b *Binary) fateAtCallers(entry uint64, float bool, depth int) arch.Fate {
 	const deepest = 3
 	callers := b.text().Callers(entry)
 	if !slices.ContainsFunc(callers, func(addr uint64) bool { return b.bodyAt(addr).entry != entry }) {
@@ -75,14 +95,14 @@ func (b *Binary) fateAtCallers(entry uint64, depth int) arch.Fate {
 			continue
 		}
 		// Only if the caller passes the result on does its own fate matter.
-		own := f.ResultOf(addr, arch.Ignored)
-		if own != f.ResultOf(addr, arch.Used) {
+		own := f.ResultOf(addr, float, arch.Ignored)
+		if own != f.ResultOf(addr, float, arch.Used) {
 			switch {
 			case caller.entry == entry || b.returnsNothing(caller.entry):
 			case !caller.symbol.Local:
 				own = arch.Used
 			case depth < deepest:
-				own = max(own, b.fateAtCallers(caller.entry, depth+1))
+				own = max(own, b.fateAtCallers(caller.entry, float, depth+1))
 			default:
 				own = arch.Unknown
 			}
