@@ -315,6 +315,11 @@ func (f *Function) Result() *Type {
 	return f.d.typeOf(f.entry.inherited(dwarf.AttrType).entry(), f.Language)
 }
 
+// OldStyle reports whether f is defined without a prototype, as only C allows.
+func (f *Function) OldStyle() bool {
+	return f.Language == C && !f.entry.inherited(dwarf.AttrPrototyped).ok()
+}
+
 // Typed reports whether Params and Result can be believed. With -g1 and its
 // like, every function seems to take and return nothing.
 func (f *Function) Typed() bool {

@@ -27,6 +27,9 @@ func builtByGCC(f *lang.Frame) bool { return strings.HasPrefix(f.Scope().Func.Pr
 // stand in for a frame that is not built yet.
 func (Language) Locate(f *lang.Frame, v *debuginfo.Variable) debuginfo.Location {
 	loc := f.Scope().Locate(v)
+	if isWidened(f, v) && (f.Kind == lang.Entry || loc.X.UsesVectors()) {
+		return lang.Nowhere("its function has no prototype, so it arrives as a double")
+	}
 	if fn := f.Scope().Func; v.Param && f.Kind != lang.Body && f.Addr >= fn.Entry && f.Addr < fn.BodyStart() && isWin64(f) {
 		loc = lang.Nowhere(debuginfo.InPrologue) // though its slot is in the caller's frame
 	}
@@ -36,6 +39,13 @@ func (Language) Locate(f *lang.Frame, v *debuginfo.Variable) debuginfo.Location 
 		}
 	}
 	return OrPassed(f, v, loc)
+}
+
+// isWidened reports whether v is a float that callers pass as a double. DWARF
+// does not tell when a register has the one and when the other.
+func isWidened(f *lang.Frame, v *debuginfo.Variable) bool {
+	t := v.Type.Underlying()
+	return v.Param && t.Kind == debuginfo.Float && t.Size() == 4 && f.Scope().Func.OldStyle()
 }
 
 // OrPassed returns loc or, if the prologue has yet to fill it, where v arrives.
