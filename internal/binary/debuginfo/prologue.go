@@ -88,8 +88,21 @@ func (f *Function) readPrologue() *prologue {
 				p.stored = addr
 			}
 		}
+		// gcc's address sanitizer then copies parameters into a frame of its own.
+		// In a function that a macro defines, every row has one position, which tells nothing.
+		if p.compiler == gcc && !f.declaresParamAt(rows[0]) {
+			if addr, ok := first(func(r row) bool { return r.addr >= p.stored && !f.declaresParamAt(r) }); ok {
+				p.stored = addr
+			}
+		}
 	}
 	return p
+}
+
+func (f *Function) declaresParamAt(r row) bool {
+	return slices.ContainsFunc(f.Params(), func(v *Variable) bool {
+		return v.Decl().Line == int(r.line) && v.entry.inherited(dwarf.AttrDeclColumn).n == uint64(r.column)
+	})
 }
 
 // openingEnd returns the end of the last instruction that belongs to the

@@ -79,7 +79,7 @@ func infer(f *lang.Frame, fn *debuginfo.Function, c *lang.Convention) {
 	case f.Arch.Name == ir.AMD64 && disputed && !f.Disputed(win64Layout(f, fn, f.IsUnoptimised()), scalar):
 		c.Convention = win64
 	default:
-		c.OwnArgs = disputed
+		c.OwnArgs = disputed && f.Arch.Name == ir.I386 // x86-64 has no third convention
 	}
 }
 
