@@ -129,7 +129,8 @@ func (m *Memory) read(addr uint64) []byte {
 	if i == len(m.ranges) || m.ranges[i].Start > addr || m.ranges[i].Mode[0] != 'r' {
 		return nil
 	}
-	page, n := make([]byte, pageSize), 0
+	var n int
+	page := make([]byte, pageSize)
 	if path := m.ranges[i].Path; devicePath.MatchString(path) && !memoryPath.MatchString(path) {
 		local, remote := unix.Iovec{Base: &page[0], Len: pageSize}, unix.RemoteIovec{Base: uintptr(addr), Len: pageSize}
 		n, _ = unix.ProcessVMReadv(m.tid, []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0)
