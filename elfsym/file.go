@@ -40,6 +40,7 @@ type File struct {
 
 	sections sync.Map // *elf.Section to func() ([]byte, error)
 	relocs   func() []relocation
+	relative func() map[uint64]uint64
 	dynsym   *table
 	symbols  symbolIndex
 }
@@ -99,6 +100,7 @@ func Parse(data []byte) (*File, error) {
 		return nil, fmt.Errorf("built for another architecture (%v, big-endian)", headers.Machine)
 	}
 	f := &File{ELF: headers, data: data}
+	f.relative = sync.OnceValue(f.readRelative)
 	f.relocs = sync.OnceValue(f.readRelocations)
 	if err := f.findTables(); err != nil {
 		return nil, err

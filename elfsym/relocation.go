@@ -98,11 +98,18 @@ func (f *File) Pointer(addr uint64) (uint64, bool) {
 	}
 	value := f.word(data)
 	if value == 0 {
-		f.eachRelocation(func(r relocation) {
-			if r.kind == relocRelative && r.slot == addr {
-				value = uint64(r.addend)
-			}
-		})
+		value = f.relative()[addr]
 	}
 	return value, true
+}
+
+// readRelative returns what relocations put in the slots that are zero in the file.
+func (f *File) readRelative() map[uint64]uint64 {
+	values := map[uint64]uint64{}
+	f.eachRelocation(func(r relocation) {
+		if data := f.Data(r.slot, r.size); r.kind == relocRelative && len(data) == f.PointerSize() && f.word(data) == 0 {
+			values[r.slot] = uint64(r.addend)
+		}
+	})
+	return values
 }

@@ -26,14 +26,14 @@ func (b buckets) writing(header *ir.Expr) *ir.Expr {
 func (buckets) full(control *ir.Expr) *ir.Expr {
 	op, n := ir.Apply, ir.Const
 	carried := ir.Offset(op(ir.OpAnd, control, n(^highBits)), 0x7b7b7b7b7b7b7b7b)
-	return op(ir.OpAnd, op(ir.OpOr, carried, control), n(highBits))
+	return op(ir.OpOr, carried, control)
 }
 
 // groups walks the new array before the old, so an entry that moves meanwhile is
 // missed, which the count shows, and not seen twice.
 func (b buckets) groups(header *ir.Expr) groupWalk {
 	op, n, word := ir.Apply, ir.Const, b.WordSize()
-	done, state, current, old := ir.Var(2), ir.Var(3), ir.Var(4), ir.Var(5)
+	done, state, current, old := ir.Var(3), ir.Var(4), ir.Var(5), ir.Var(6)
 	field := func(offset int64, size int) *ir.Expr {
 		return ir.If(header, ir.Load(ir.Offset(header, offset), size), n(0))
 	}
@@ -47,8 +47,8 @@ func (b buckets) groups(header *ir.Expr) groupWalk {
 		past := op(ir.OpSub, i, count)
 		return ir.If(op(ir.OpBelow, i, count), in(current, i), ir.If(op(ir.OpBelow, past, oldCount), in(old, past), n(0)))
 	}
-	nextDone := op(ir.OpAdd, done, op(ir.OpEq, varGroup, chain(done)))
-	overflow := ir.If(inGroup, wordAt(b.Frame, varGroup, b.size-word), ir.Check(ir.Not(op(ir.OpAnd, state, n(hashWriting))), n(0), lang.Changing))
+	nextDone := op(ir.OpAdd, done, op(ir.OpEq, varAhead, chain(done)))
+	overflow := ir.If(groupIsNext, wordAt(b.Frame, varAhead, b.size-word), ir.Check(ir.Not(op(ir.OpAnd, state, n(hashWriting))), n(0), lang.Changing))
 	return groupWalk{
 		// The flags and the size come in one read, before the arrays, which can then only be larger.
 		init: []*ir.Expr{n(0), field(word, 2), field(word+8, int(word)), field(2*word+8, int(word)), header},

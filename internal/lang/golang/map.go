@@ -22,7 +22,7 @@ const (
 type mapLayout interface {
 	// groups returns how to go from group to group of the map at header, which may be 0.
 	groups(header *ir.Expr) groupWalk
-	// full returns the high bit of each of these control bytes whose slot has an entry.
+	// full sets the high bit of just those control bytes whose slot has an entry.
 	full(control *ir.Expr) *ir.Expr
 	// writing tests whether a goroutine is in the middle of changing the map.
 	writing(header *ir.Expr) *ir.Expr
@@ -30,25 +30,25 @@ type mapLayout interface {
 
 // groupWalk is the part of a map's loop that moves on when a group has no more entries.
 type groupWalk struct {
-	// init starts the layout's own variables, which follow varGroup. The last is the header.
+	// init starts the layout's own variables, which follow varAhead. The last is the header.
 	init []*ir.Expr
-	// next gives varGroup, and then the leading ones of those, their next values.
+	// next gives varAhead, and then the leading ones of those, their next values.
 	next []*ir.Expr
 }
 
-// The variables that both walks have. varMask has a bit for each full slot that is
-// still to come in the group at varGroup, which is 0 at the end.
-var varMask, varGroup = ir.Var(0), ir.Var(1)
+// The variables that both walks have. varMask has a bit for each full slot that is still
+// to come in the group at varGroup. varAhead is the next group, 0 at the end, or an odd
+// number between groups. It is found a turn early, so that no pointer is loaded twice
+// with another thread's change between.
+var varMask, varGroup, varAhead = ir.Var(0), ir.Var(1), ir.Var(2)
 
-const (
-	// unread is the mask on arrival at a group. It takes a turn of its own to read, so
-	// that no pointer is loaded twice, with another thread's change between.
-	unread = 3
-	// noGroup is varGroup in a turn that is between groups.
-	noGroup = 1
+// noGroup is an odd number for varAhead.
+const noGroup = 1
+
+var (
+	between     = ir.Apply(ir.OpAnd, varAhead, ir.Const(1))
+	groupIsNext = ir.And(ir.Not(between), varAhead)
 )
-
-var inGroup = ir.Apply(ir.OpBelow, ir.Const(noGroup), varGroup)
 
 // column is where a group keeps its keys, or its elements.
 type column struct {
@@ -79,8 +79,20 @@ func mapContents(f *lang.Frame, o lang.Object, kinded *debuginfo.Type) lang.Cont
 		c.Length = ir.If(header, ir.Check(possible, count, lang.Changing), ir.Const(0))
 		c.Walk = walkMap(f, layout, header, keys, elems)
 	}
-	return lang.Contents{Container: c}
+	if c.Cause != "" || o.X == tableHeader {
+		return lang.Contents{Container: c}
+	}
+	// The walk is long, so all maps of a type share one, in the table of types. A
+	// reference to 0 would be null, and a nil map is empty.
+	return lang.Contents{Container: c, Show: func(sh lang.DeepShaper) ir.Value {
+		return sh.Refer(lang.TypeKey{Type: kinded, Use: "go map"}, ir.If(header, header, ir.Const(1)), header, 0, func(sh lang.DeepShaper) ir.Value {
+			return sh.Shape(lang.Object{Place: lang.Place{Location: lang.ValueOf(tableHeader)}, Type: kinded})
+		})
+	}}
 }
+
+// tableHeader is the map that an entry of the table of types is about.
+var tableHeader = ir.Var(1)
 
 // groupOf returns the type of a map's groups, or nil.
 func groupOf(f *lang.Frame, t *debuginfo.Type) *debuginfo.Type {
@@ -136,21 +148,19 @@ func recogniseGroup(f *lang.Frame, group *debuginfo.Type) (layout mapLayout, key
 func walkMap(f *lang.Frame, layout mapLayout, header *ir.Expr, keys, elems column) *ir.Loop {
 	op, n := ir.Apply, ir.Const
 	groups := layout.groups(header)
-	rest := op(ir.OpAnd, varMask, ir.Offset(varMask, -1))
-	arrived := ir.If(inGroup, layout.full(ir.Load(varGroup, groupSlots)), n(0))
+	arrived := ir.If(groupIsNext, op(ir.OpAnd, layout.full(ir.Load(varAhead, groupSlots)), n(highBits)), n(0))
+	start := ir.If(header, n(noGroup), n(0))
 	loop := &ir.Loop{
-		Init:  append([]*ir.Expr{n(0), ir.If(header, n(noGroup), n(0))}, groups.init...),
-		While: varGroup,
-		Yield: op(ir.OpBelow, n(unread), varMask),
-		Next:  []*ir.Expr{ir.If(rest, ir.If(op(ir.OpEq, varMask, n(unread)), arrived, rest), n(unread))},
+		Init: append([]*ir.Expr{n(0), start, n(noGroup)}, groups.init...), While: varGroup, Yield: varMask,
+		Next: []*ir.Expr{ir.If(varMask, op(ir.OpAnd, varMask, ir.Offset(varMask, -1)), arrived)},
 	}
-	for i, next := range groups.next {
-		loop.Next = append(loop.Next, ir.If(rest, ir.Var(i+1), next))
+	for i, next := range append([]*ir.Expr{varAhead}, groups.next...) {
+		loop.Next = append(loop.Next, ir.If(varMask, ir.Var(i+1), next))
 	}
 
 	// The multiplication moves the number of the lowest bit's byte to the top.
-	lowest := op(ir.OpShr, op(ir.OpXor, varMask, rest), n(7))
-	index := op(ir.OpShr, op(ir.OpMul, lowest, n(0x0001020304050607)), n(56))
+	lowest := op(ir.OpAnd, varMask, op(ir.OpSub, n(0), varMask))
+	index := op(ir.OpShr, op(ir.OpMul, op(ir.OpShr, lowest, n(7)), n(0x0001020304050607)), n(56))
 	item := func(x *ir.Expr) *ir.Expr {
 		loop.Items = append(loop.Items, x)
 		return ir.Var(len(loop.Items) - 1)
@@ -168,8 +178,8 @@ func walkMap(f *lang.Frame, layout mapLayout, header *ir.Expr, keys, elems colum
 	}
 
 	// An entry counts only if, once it is read, its slot is still full and holds the same.
-	control := ir.Load(item(op(ir.OpAdd, varGroup, index)), 1)
-	tests := []*ir.Expr{ir.Not(layout.writing(item(ir.Var(len(loop.Init) - 1)))), op(ir.OpAnd, layout.full(control), n(0x80))}
+	control := ir.Load(item(varGroup), groupSlots)
+	tests := []*ir.Expr{ir.Not(layout.writing(item(ir.Var(len(loop.Init) - 1)))), op(ir.OpAnd, layout.full(control), item(lowest))}
 	for i, c := range columns {
 		switch size := f.SizeOf(c.Type); {
 		case size > maxInSlot:
