@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"io"
+	"math/big"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -47,7 +48,7 @@ func (k *sink) Take(h *hit.Hit, stack *ir.Stack) error {
 	if k.profile == nil {
 		return k.printer.Print(h, stack)
 	}
-	k.profile.Add(h.Layout.Event, *stack)
+	k.profile.Add(h.Layout.Event, *stack, big.NewInt(1))
 	return nil
 }
 

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,6 +20,8 @@ type statFlags struct {
 	by       []string
 	latency  bool
 	interval time.Duration
+	sort     string
+	top      int
 }
 
 func newStatCommand() *cobra.Command {
@@ -35,19 +39,40 @@ when the run ends and, with --interval, as they grow.`,
 		RunE: f.run,
 	}
 	f.register(cmd)
-	cmd.Flags().StringSliceVar(&f.by, "by", nil, "count each value of `NAME` apart (repeatable)")
-	cmd.Flags().BoolVar(&f.latency, "latency", false, "time each call from its entry to its return")
-	cmd.Flags().DurationVar(&f.interval, "interval", 0, "print the sums so far every `D`")
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.by, "by", nil, "count each value of `NAME` apart (repeatable)")
+	flags.BoolVar(&f.latency, "latency", false, "time each call from its entry to its return")
+	flags.DurationVar(&f.interval, "interval", 0, "print the sums so far every `D`")
+	flags.StringVar(&f.sort, "sort", "", "put the rows with the largest `FIGURE` first: count, sum, p99 or max")
+	flags.IntVar(&f.top, "top", 0, "show only the first `N` rows; with --interval, a terminal gets a live table")
 	return cmd
+}
+
+func (f *statFlags) check(cmd *cobra.Command) error {
+	changed, order := cmd.Flags().Changed, render.Order(f.sort)
+	hasHistogram := f.latency
+	switch {
+	case changed("interval") && f.interval <= 0:
+		return usageErrorf("--interval must be longer than 0")
+	case changed("top") && f.top < 1:
+		return usageErrorf("--top must be at least 1")
+	case changed("sort") && !slices.Contains([]render.Order{render.ByCount, render.BySum, render.ByP99, render.ByMax}, order):
+		return usageErrorf("--sort takes count, sum, p99 or max, not %q", f.sort)
+	case order == render.BySum && !hasHistogram:
+		return usageErrorf("--sort sum needs --latency")
+	case (order == render.ByP99 || order == render.ByMax) && !hasHistogram:
+		return usageErrorf("--sort %s needs --latency", order)
+	}
+	return nil
 }
 
 func (f *statFlags) run(cmd *cobra.Command, args []string) error {
 	target, command, err := f.split(cmd, args)
+	if err == nil {
+		err = f.check(cmd)
+	}
 	if err != nil {
 		return err
-	}
-	if cmd.Flags().Changed("interval") && f.interval <= 0 {
-		return usageErrorf("--interval must be longer than 0")
 	}
 	o, err := f.traceOptions(cmd, target, command)
 	if err != nil {
@@ -68,14 +93,22 @@ func (f *statFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	s.Begin(f.duration)
-	newTable := func() *render.Summary {
-		return render.NewSummary(s.Events(), f.by, f.latency, render.Options{JSON: f.json, Counters: s.Stream.Counters})
-	}
-	hits, lost, err := tracer.Summarize(s, f.interval, newTable, func(table *render.Summary) error {
-		if f.interval > 0 && !f.json && term.IsTerminal(int(c.out.Fd())) {
-			fmt.Fprint(c.results, "\x1b[H\x1b[J") // home, and clear
-		}
-		return table.Print(c.results)
+	table := render.NewSummary(s.Stream.Plan(), render.SummaryOptions{
+		Options: render.Options{JSON: f.json, Counters: s.Stream.Counters},
+		Events:  s.Events(), Sort: render.Order(f.sort), Top: f.top,
 	})
+	hits, lost, err := tracer.Summarize(s, f.interval, table, func(at time.Time) error { return f.show(c, table, at) })
 	return c.conclude(s, err, hits, lost)
+}
+
+// show prints one reading. At an interval, it takes the place of the last on a terminal.
+func (f *statFlags) show(c *console, table *render.Summary, at time.Time) error {
+	width, height, err := term.GetSize(int(c.out.Fd()))
+	switch live := err == nil && f.interval > 0 && !f.json; {
+	case live && f.top > 0:
+		return table.Draw(c.results, at, cmp.Or(width, 80), cmp.Or(height, 24)) // a serial line has no size
+	case live:
+		fmt.Fprint(c.results, render.ClearScreen)
+	}
+	return table.Print(c.results, at)
 }

@@ -30,6 +30,7 @@ type traceFlags struct {
 	count               uint64
 	failOnLoss, folded  bool
 	pprof               string
+	stackDepth          int
 }
 
 // The flags that shape a stream, and those that shape one reader's output.
@@ -37,7 +38,7 @@ var (
 	creatorFlags = slices.Concat(compileFlags, []string{
 		"pid", "follow", "cgroup", "where", "max-string", "counter", "as-root", "stack", "share", "keep", "detach", "backlog",
 	})
-	readerFlags = []string{"json", "duration", "output", "count", "buffer", "fail-on-loss", "folded", "pprof"}
+	readerFlags = []string{"json", "duration", "output", "count", "buffer", "fail-on-loss", "folded", "pprof", "stack-depth"}
 )
 
 func newTraceCommand() *cobra.Command {
@@ -71,6 +72,7 @@ func (f *traceFlags) register(cmd *cobra.Command) {
 	flags.Var(&f.buffer, "buffer", "the ring of each CPU (default 8M, less beyond 8 CPUs)")
 	flags.BoolVar(&f.failOnLoss, "fail-on-loss", false, "exit with status 3 if a hit was lost")
 	flags.BoolVar(&f.stack, "stack", false, "add the callers to each hit")
+	flags.IntVar(&f.stackDepth, "stack-depth", 0, "as --stack, with at most `N` frames")
 	flags.BoolVar(&f.folded, "folded", false, "with --stack, print folded stacks at the end instead of hits")
 	flags.StringVar(&f.pprof, "pprof", "", "with --stack, write a pprof profile to `FILE` instead of hits")
 	flags.StringVar(&f.share, "share", "", "let others read the stream as `NAME`")
@@ -82,8 +84,10 @@ func (f *traceFlags) register(cmd *cobra.Command) {
 
 func (f *traceFlags) check(cmd *cobra.Command, target, command []string) error {
 	changed := cmd.Flags().Changed
-	f.keep = f.keep || f.detach
+	f.keep, f.stack = f.keep || f.detach, f.stack || changed("stack-depth")
 	switch {
+	case changed("stack-depth") && f.stackDepth < 1:
+		return usageErrorf("--stack-depth must be at least 1")
 	case changed("count") && f.count == 0:
 		return usageErrorf("-c must be at least 1")
 	case f.folded && f.json:
@@ -143,7 +147,7 @@ func (f *traceFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	defer s.Close()
 	switch {
-	case f.profiling() && !s.Stream.Stack:
+	case (f.profiling() || f.stack) && !s.Stream.Stack:
 		return fmt.Errorf("stream %q has no stacks: its creator did not give --stack", f.join)
 	case f.detach:
 		notef(cmd, "tracing %s; read it with 'goprobe trace --join %s', end it with 'goprobe stream rm %[2]s'", s.Describe(), f.share)
@@ -174,7 +178,7 @@ func (f *traceFlags) read(c *console, s *tracer.Session) error {
 	if err != nil {
 		return err
 	}
-	reader, err := s.NewReader(tracer.ReadOptions{Buffer: int(f.buffer), Count: f.count, DebugDirs: f.debugDirs})
+	reader, err := s.NewReader(tracer.ReadOptions{Buffer: int(f.buffer), Count: f.count, DebugDirs: f.debugDirs, StackDepth: f.stackDepth})
 	if err != nil {
 		return err
 	}

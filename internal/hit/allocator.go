@@ -75,14 +75,14 @@ func (a *allocator) arena(pool int) Arena {
 
 func (a *allocator) arg(arg *ir.Arg) Cell {
 	cell := a.cell(arg.Name, &arg.Value)
-	cell.AtEntry, cell.Hidden = arg.AtEntry, arg.Hidden
+	cell.AtEntry, cell.Hidden = arg.AtEntry || arg.Carried, arg.Hidden
 	return cell
 }
 
 // whole lays out an argument in an extent of its own, strings and all, so
 // that it can be copied and compared as bytes.
 func (a *allocator) whole(arg *ir.Arg) Cell {
-	inner := allocator{plan: a.plan, end: a.end, atEntry: arg.AtEntry}
+	inner := allocator{plan: a.plan, end: a.end, atEntry: arg.AtEntry || arg.Carried}
 	cell := inner.arg(arg)
 	if arena := inner.arena(maxWholePool); inner.end > arena.Start {
 		cell.Arena = arena

@@ -31,6 +31,9 @@ type Options struct {
 	Timed bool
 	// By names the arguments that make up a summary's key.
 	By []string
+	// Sums and Hists name those that a summary adds up, and those that it has a
+	// histogram of.
+	Sums, Hists []string
 }
 
 // Plan is the layout of every site of some probes.
@@ -43,7 +46,10 @@ type Plan struct {
 	// Size, EntrySize, KeySize and BlockSize are the largest over all sites.
 	Size, EntrySize, KeySize, BlockSize int
 	Tables                              *Tables
-	types                               map[*ir.Type]int
+	// Tallies follow the count in a summary's value, which takes SumsSize bytes.
+	Tallies  []Tally
+	SumsSize int
+	types    map[*ir.Type]int
 }
 
 // Site is a probe's site with its layout.
@@ -51,8 +57,11 @@ type Site struct {
 	*ir.Site
 	Probe  int
 	Layout Layout
-	// CallIndex is the site's place in Plan.Calls, if Layout.Entry is set.
+	// Paired is set if the site has a call's entry to find, at CallIndex in Plan.Calls.
+	Paired    bool
 	CallIndex int
+	// Carry is what waits between the ends of a span, if the site is one.
+	Carry *Entry
 }
 
 // Call is a function's entry, shared by the return sites of one probe.
@@ -103,7 +112,7 @@ func NewPlan(probes []ir.Probe, o Options) (*Plan, error) {
 			return nil, fmt.Errorf("%s: %w", probes[i].Name(), err)
 		}
 	}
-	return plan, nil
+	return plan, plan.layTallies()
 }
 
 // Layouts returns what a reader needs, indexed as SiteAt is.
@@ -116,22 +125,34 @@ func (p *Plan) Layouts() []Layout {
 }
 
 func (p *Plan) addProbe(index int, pr *ir.Probe) error {
-	calls := map[uint64]int{}
+	type callKey struct {
+		entry uint64
+		end   ir.SpanEnd
+	}
+	calls := map[callKey]int{}
 	for i := range pr.Sites {
 		site := Site{Site: &pr.Sites[i], Probe: index}
 		site.Layout = Layout{Event: pr.Name(), Site: label(site.Site), Arch: pr.Binary.Arch, Uretprobe: site.Uretprobe, Stage: site.Stage, Tables: p.Tables}
 		if err := p.checkDeltas(site.Args); err != nil {
 			return err
 		}
-		if p.Timed || slices.ContainsFunc(site.Args, argNeedsEntry) || site.Stage != "" || site.Call != nil && site.Call.HasTailCall() {
+		if site.Span != "" {
+			site.Carry = p.laySpan(site.Args)
+			site.Layout.Entry = site.Carry
+		}
+		if site.Span == ir.Opens {
+			site.Layout.Stage = ir.Start
+		}
+		if site.Paired = p.needsCall(site.Site); site.Paired {
 			if site.Call == nil {
 				return fmt.Errorf("its calls cannot be timed: give the binary and a spec such as '%s%%return'", site.Func)
 			}
-			at, known := calls[site.Call.Entry.Offset]
+			key := callKey{site.Call.Entry.Offset, site.Span}
+			at, known := calls[key]
 			if !known {
 				at = len(p.Calls)
-				calls[site.Call.Entry.Offset] = at
-				p.Calls = append(p.Calls, Call{Call: site.Call, Probe: index, Start: -1, Entry: p.layEntry(pr, site.Call.Entry)})
+				calls[key] = at
+				p.Calls = append(p.Calls, Call{Call: site.Call, Probe: index, Start: -1, Entry: p.layEntry(pr, &site)})
 			}
 			p.Calls[at].include(site.Site, len(p.Sites))
 			site.CallIndex, site.Layout.Entry = at, p.Calls[at].Entry
@@ -144,6 +165,11 @@ func (p *Plan) addProbe(index int, pr *ir.Probe) error {
 	return nil
 }
 
+// CounterAt returns where a counter's reading is, among those that start at counters.
+func (p *Plan) CounterAt(counters int, name string) int {
+	return counters + 8 + slices.Index(p.Counters, name)*CounterSize
+}
+
 func (p *Plan) checkDeltas(args []ir.Arg) error {
 	for i := range args {
 		if v := &args[i].Value; v.Kind == ir.Delta && !slices.Contains(p.Counters, v.Text) {
@@ -154,9 +180,12 @@ func (p *Plan) checkDeltas(args []ir.Arg) error {
 }
 
 // layEntry makes room for all that any return site wants from the entry.
-func (p *Plan) layEntry(pr *ir.Probe, at ir.Place) *Entry {
+func (p *Plan) layEntry(pr *ir.Probe, first *Site) *Entry {
 	a := allocator{plan: p, end: EntryThreadAt + 8}
 	entry := &Entry{Saved: map[string]Cell{}, Counters: a.counters(len(p.Counters))}
+	if span := first.Carry; span != nil {
+		a.end, a.zero = HeaderSize+span.Size, slices.Clone(span.Zero)
+	}
 	save := func(e *ir.Expr) bool {
 		if e.Op != ir.OpEntry {
 			return true
@@ -169,11 +198,12 @@ func (p *Plan) layEntry(pr *ir.Probe, at ir.Place) *Entry {
 		return false
 	}
 	for _, site := range pr.Sites {
-		if site.Call == nil || site.Call.Entry != at {
+		if site.Call == nil || site.Call.Entry != first.Call.Entry || site.Span != first.Span {
 			continue
 		}
-		for i := range site.Args {
-			arg := &site.Args[i]
+		args := ownArgs(&site)
+		for i := range args {
+			arg := &args[i]
 			if !arg.AtEntry {
 				arg.Value.Walk(func(v *ir.Value) {
 					for _, x := range v.Exprs() {
@@ -201,15 +231,20 @@ func (p *Plan) laySite(site *Site) error {
 		a.end += l.Entry.Size
 	}
 	l.Counters = a.counters(len(p.Counters))
-	keySize := 8 // the site comes first
+	keySize := KeyValuesAt
 	for i := range site.Args {
 		arg := &site.Args[i]
 		inKey := slices.Contains(p.By, arg.Name)
 		var cell Cell
 		switch {
+		case arg.Carried:
+			cell = site.Carry.Cells[site.Carry.find(arg.Name)]
+			if site.Span == ir.Opens {
+				a.zero = append(a.zero, cell.extent)
+			}
 		case arg.AtEntry:
 			cell = l.Entry.Cells[l.Entry.find(arg.Name)]
-		case inKey:
+		case inKey || arg.Name == ir.SpanKey:
 			cell = a.whole(arg)
 		default:
 			cell = a.arg(arg)

@@ -8,6 +8,9 @@ type Frame struct {
 	Line int
 	// Addr is the run-time address: the probe's, or a return address.
 	Addr uint64
+	// Module is the path of the file that Addr is in, if any, and Offset is where.
+	Module string
+	Offset uint64
 }
 
 // Stack is the frames of a hit, innermost first.
@@ -16,3 +19,6 @@ type Stack struct {
 	// Cut is why the walk stopped short of the outermost frame, if it did.
 	Cut string
 }
+
+// DepthReached is the Cut of a stack that has as many frames as were asked for.
+const DepthReached = "--stack-depth is reached"

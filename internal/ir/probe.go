@@ -77,6 +77,8 @@ type Site struct {
 	Stage Stage `json:"stage,omitempty"`
 	// Tail says when a site at the stage TailCall gives a hit.
 	Tail *Tail `json:"tail,omitempty"`
+	// Span is set at either end of a span.
+	Span SpanEnd `json:"span,omitempty"`
 	// Elsewhere is the file that holds Place, if that is not the probe's.
 	Elsewhere *Binary `json:"elsewhere,omitempty"`
 	// Placement says, for explain, why the site is at this instruction.
@@ -90,6 +92,8 @@ type Arg struct {
 	Source string `json:"source,omitempty"`
 	// AtEntry reads all of Value, strings too, at the site's Call.Entry.
 	AtEntry bool `json:"at_entry,omitempty"`
+	// Carried reads all of Value where a span opens, and keeps it until it closes.
+	Carried bool `json:"carried,omitempty"`
 	// Hidden marks a value that is read for a filter, and not shown.
 	Hidden bool  `json:"hidden,omitempty"`
 	Value  Value `json:"value"`

@@ -33,6 +33,8 @@ type ReadOptions struct {
 	Count uint64
 	// DebugDirs are searched for what names the frames of stacks.
 	DebugDirs []string
+	// StackDepth, if set, is the most frames in a stack.
+	StackDepth int
 }
 
 // Reader takes a session's hits, in time order.
@@ -61,7 +63,7 @@ func (s *Session) NewReader(o ReadOptions) (_ *Reader, err error) {
 				r.sites = append(r.sites, &p.Sites[i])
 			}
 		}
-		if r.unwinder, err = unwind.New(unwind.Options{DebugDirs: o.DebugDirs, PID: d.PID, Probes: d.Probes}); err != nil {
+		if r.unwinder, err = unwind.New(unwind.Options{DebugDirs: o.DebugDirs, PID: d.PID, Probes: d.Probes, Depth: o.StackDepth}); err != nil {
 			return nil, err
 		}
 	}

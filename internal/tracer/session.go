@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/goprobe/goprobe/internal/backend/bpfgen"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/tracer/stream"
 	"github.com/goprobe/goprobe/internal/tracer/survey"
@@ -178,6 +179,9 @@ func (s *Session) Finish() error {
 	}
 	if n := s.Stream.Unreadable(); n > 0 {
 		s.Log.Printf(Info, "%d hits had an unreadable value in --where; each such comparison was false", n)
+	}
+	if n := s.Stream.Unkeyed(); n > 0 {
+		s.Log.Printf(Warning, "%d ends of spans were not paired: their key was unreadable, or text past --max-string or %d bytes", n, bpfgen.MaxSpanKey)
 	}
 	return errors.Join(s.stale, s.files.Check(s.Log.Warn))
 }

@@ -1,6 +1,7 @@
 package tracer
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -8,58 +9,75 @@ import (
 	"github.com/goprobe/goprobe/internal/hit"
 )
 
-// Table gathers one reading of a summary.
+// Table gathers the readings of a summary.
 type Table interface {
+	// Begin starts a reading.
+	Begin()
 	// Add is given a key, as the hit that it stands for, and its sums.
 	Add(*hit.Hit, hit.Record)
 	// AddUnfinished is given calls that still wait, as the hit that they would be.
 	AddUnfinished(*hit.Hit, hit.Unfinished)
-	Unfinished() hit.Unfinished
-	// Totals returns the hits so far, and how many of them have no latency.
-	Totals() (hits, untimed uint64)
+	// Totals covers the whole run so far.
+	Totals() hit.Totals
 }
 
-// Summarize shows the sums at each interval, if that is set, and once more when
-// the run has ended. Each reading goes into a table of its own.
-func Summarize[T Table](s *Session, interval time.Duration, newTable func() T, show func(T) error) (hits, lost uint64, err error) {
-	var table T
+// Summarize reads the sums at each interval, if that is set, and once more when
+// the run has ended. After each reading it calls show, with the time of it.
+func Summarize(s *Session, interval time.Duration, table Table, show func(time.Time) error) (hits, lost uint64, err error) {
 	read := func() (err error) {
-		table = newTable()
+		table.Begin()
+		at := time.Now()
 		if lost, err = s.Stream.Summary(table.Add); err != nil {
 			return err
 		}
 		if err = s.Stream.Unfinished(table.AddUnfinished); err != nil {
 			return err
 		}
-		return show(table)
+		return show(at)
 	}
 	for ticks := time.Tick(interval); s.Cause() == nil; {
 		select {
 		case <-s.Done():
 		case <-ticks:
-			if s.Stream.FindAbandoned(); read() != nil {
-				s.Stop() // the last attempt below reports it
+			s.Stream.FindAbandoned()
+			if err = read(); err != nil {
+				s.Stop()
 			}
 		}
 	}
 	s.Wait()
 	s.Stream.FindAbandoned()
 	s.Stream.Stop()
-	err = read()
-	hits, untimed := table.Totals()
-	if untimed > 0 {
-		s.Log.Printf(Info, "%d hits have no latency: their entry was not seen", untimed)
+	err = cmp.Or(err, read())
+	totals := table.Totals()
+	s.logTotals(totals, lost)
+	return totals.Hits, lost, err
+}
+
+// logTotals says what the rows leave out.
+func (s *Session) logTotals(totals hit.Totals, lost uint64) {
+	for _, t := range s.Stream.Plan().Tallies {
+		switch n := totals.Unread[t.Name]; {
+		case n == 0:
+		case t.Name == "":
+			s.Log.Printf(Info, "%d hits have no latency: their entry was not seen", n)
+		default:
+			s.Log.Printf(Info, "%d hits had an unreadable %s: they are counted, but not added up", n, t.Name)
+		}
 	}
 	if keys, full := s.Stream.SummaryFull(); lost > 0 && full {
 		s.Log.Printf(Warning, "the map is full at %d keys, and hits with other values are counted as lost; narrow them with --where", keys)
 	}
-	if calls := table.Unfinished(); calls.Total() > 0 {
-		s.Log.Printf(Info, "%s", describeUnfinished(calls))
+	noun := "call"
+	if s.Stream.Plan().Sites[0].Span != "" {
+		noun = "span"
 	}
-	return hits, lost, err
+	if totals.Unfinished.Total() > 0 {
+		s.Log.Printf(Info, "%s", describeUnfinished(totals.Unfinished, noun))
+	}
 }
 
-func describeUnfinished(u hit.Unfinished) string {
+func describeUnfinished(u hit.Unfinished, noun string) string {
 	var parts []string
 	if u.Abandoned > 0 {
 		parts = append(parts, fmt.Sprintf("%d abandoned", u.Abandoned))
@@ -70,11 +88,10 @@ func describeUnfinished(u hit.Unfinished) string {
 	if u.TailCall > 0 {
 		parts = append(parts, fmt.Sprintf("%d left by a tail call", u.TailCall))
 	}
-	calls := "calls"
-	if u.Total() == 1 {
-		calls = "call"
+	if u.Total() != 1 {
+		noun += "s"
 	}
-	return fmt.Sprintf("%d %s did not finish: %s", u.Total(), calls, strings.Join(parts, ", "))
+	return fmt.Sprintf("%d %s did not finish: %s", u.Total(), noun, strings.Join(parts, ", "))
 }
 
 // Events returns the names of the events that are traced.

@@ -86,8 +86,15 @@ func (f *fetcher) locate(p *point) {
 func (f *fetcher) hit(site *hit.Site, index int) {
 	l := &site.Layout
 	f.begin(l)
-	if l.Entry != nil {
+	if site.Paired {
 		f.recall(site)
+	}
+	switch site.Span {
+	case ir.Opens:
+		f.open(site, index)
+		return
+	case ir.Closes:
+		f.close(site)
 	}
 	f.readSite(site, index)
 	if l.Stack != 0 {
@@ -98,6 +105,7 @@ func (f *fetcher) hit(site *hit.Site, index int) {
 	}
 	if f.Summary {
 		f.key(l)
+		f.addends(l)
 	}
 	f.jump(deliverLabel)
 }
@@ -113,8 +121,9 @@ func (f *fetcher) readSite(site *hit.Site, index int) {
 		var cells []*hit.Cell
 		for i := range l.Args {
 			cell := &l.Args[i]
-			wanted := filtered || !f.Summary || slices.Contains(f.Plan.By, cell.Name)
-			if wanted && !cell.AtEntry && mentions(filter, i) == filtered {
+			wanted := filtered || !f.Summary || slices.Contains(f.Plan.By, cell.Name) ||
+				l.Stage != ir.Start && slices.ContainsFunc(f.Plan.Tallies, func(t hit.Tally) bool { return t.Name == cell.Name })
+			if wanted && !cell.AtEntry && cell.Name != ir.SpanKey && mentions(filter, i) == filtered {
 				cells = append(cells, cell)
 			}
 		}

@@ -78,9 +78,14 @@ func (f *fetcher) wait(call *hit.Call) {
 		f.mark(followed)
 	}
 	f.displace(call)
+	f.startClock(call.Entry)
+}
+
+// startClock completes the record of a waiting call, and saves it.
+func (f *fetcher) startClock(entry *hit.Entry) {
 	f.emit(asm.FnGetCurrentPidTgid.Call(), store(rRecord, hit.EntryThreadAt, asm.R0))
 	// The clocks come last, to leave the reads above out of the call's cost.
-	f.counters(call.Entry.Counters)
+	f.counters(entry.Counters)
 	f.emit(asm.FnKtimeGetNs.Call(), store(rRecord, hit.EntryTimeAt, asm.R0))
 	f.saveCall(rRecord)
 	// If that failed, an abandoned call at this frame must not stand in.
@@ -155,6 +160,11 @@ func (f *fetcher) file(start int) {
 	}
 	f.lookup(pointsMap, pointVar, releaseLabel)
 	f.emit(load32(asm.R1, asm.R0, pointStartAt), store32(asm.RFP, pointVar, asm.R1))
+	f.fileUnder(l)
+}
+
+// fileUnder gives the waiting call the key of the values in the record.
+func (f *fetcher) fileUnder(l *hit.Layout) {
 	f.key(l)
 	f.lookup(CallsMap, callKeyVar, releaseLabel)
 	f.keyAddress(asm.R2)
@@ -180,21 +190,32 @@ func (f *fetcher) recall(site *hit.Site) {
 	} else {
 		f.findLeft(site)
 	}
-	f.copyWords(rRecord, hit.HeaderSize, asm.R0, hit.HeaderSize, f.entry.Size)
-	if f.touching {
-		f.jump(done)
-	}
-	f.emit(load32(asm.R9, asm.R0, outerAt))
-	// A failed delete means that the element was reused during the copy.
-	f.onMap(asm.FnMapDeleteElem, CallsMap, callKeyVar)
-	f.emit(asm.JNE.Imm(asm.R0, 0, unseen), asm.Mov.Imm(asm.R1, -1), asm.AddAtomic.Mem(rControl, asm.R1, asm.DWord, int16(waitingAt)))
-	if f.Plan.Calls[site.CallIndex].Uretprobe.Chains() {
+	f.takeEntry(f.entry, unseen)
+	if f.Plan.Calls[site.CallIndex].Uretprobe.Chains() && !f.touching {
 		f.restoreOuter(done)
 	}
 	f.jump(done)
 	f.mark(unseen)
-	f.clear(rRecord, hit.EntryTimeAt, 16)
-	f.clearAll(f.entry.Zero)
+	f.forgetEntry(f.entry)
+}
+
+// takeEntry moves the waiting call at R0 into the record. It leaves in R9 the
+// level of the one behind it.
+func (e *emitter) takeEntry(entry *hit.Entry, gone string) {
+	e.copyWords(rRecord, hit.HeaderSize, asm.R0, hit.HeaderSize, entry.Size)
+	if e.touching {
+		return
+	}
+	e.emit(load32(asm.R9, asm.R0, outerAt))
+	// A failed delete means that the element was reused during the copy.
+	e.onMap(asm.FnMapDeleteElem, CallsMap, callKeyVar)
+	e.emit(asm.JNE.Imm(asm.R0, 0, gone), asm.Mov.Imm(asm.R1, -1), asm.AddAtomic.Mem(rControl, asm.R1, asm.DWord, int16(waitingAt)))
+}
+
+// forgetEntry marks the entry in the record as not seen.
+func (e *emitter) forgetEntry(entry *hit.Entry) {
+	e.clear(rRecord, hit.EntryTimeAt, 16)
+	e.clearAll(entry.Zero)
 }
 
 // restoreOuter brings back the call that displace put at level R9.

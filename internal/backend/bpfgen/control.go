@@ -29,8 +29,11 @@ type Control struct {
 	Uncounted atomic.Uint64
 	// Token tells this map from a later one with the same id.
 	Token atomic.Uint64
+	// Period, 0 or 1, goes into a summary's keys. Once it has changed, the keys
+	// of the other period stand still.
+	Period atomic.Uint64
+
 	// The rest is written often, so it starts a new cache line.
-	_ uint64
 
 	// Hits counts all that a shared stream has offered to its readers.
 	Hits atomic.Uint64
@@ -43,7 +46,9 @@ type Control struct {
 	// Waiting counts the calls that should be in CallsMap, which drops the
 	// oldest when it is full.
 	Waiting atomic.Uint64
-	_       [3]uint64
+	// Unkeyed counts the ends of spans whose key was unreadable.
+	Unkeyed atomic.Uint64
+	_       [2]uint64
 
 	Rows [MaxRows]Row
 }
@@ -71,6 +76,8 @@ const (
 	unreadableAt = int(unsafe.Offsetof(Control{}.Unreadable))
 	droppedAt    = int(unsafe.Offsetof(Control{}.Dropped))
 	waitingAt    = int(unsafe.Offsetof(Control{}.Waiting))
+	unkeyedAt    = int(unsafe.Offsetof(Control{}.Unkeyed))
+	periodAt     = int(unsafe.Offsetof(Control{}.Period))
 	rowLostAt    = int(unsafe.Offsetof(Row{}.Lost))
 	rowPIDAt     = int(unsafe.Offsetof(Row{}.PID))
 	rowCommAt    = int(unsafe.Offsetof(Row{}.Comm))

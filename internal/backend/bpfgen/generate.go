@@ -50,6 +50,8 @@ type Config struct {
 	// to a backlog of Backlog bytes, if any.
 	Summary       bool
 	Rows, Backlog int
+	// Delta says that a summary's reader changes Control.Period.
+	Delta bool
 	// CPUs is the number of possible CPUs.
 	CPUs int
 	// BareCounters is for a kernel without bpf_perf_event_read_value. Its older

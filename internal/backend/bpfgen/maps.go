@@ -89,40 +89,37 @@ func (c *Config) maps(points []point, programs []Program) []*ebpf.MapSpec {
 	if c.Backlog > 0 {
 		specs = append(specs, &ebpf.MapSpec{Name: BacklogMap, Type: ebpf.RingBuf, MaxEntries: uint32(c.Backlog)})
 	}
-	if len(c.Plan.Calls) > 0 {
+	if c.Plan.EntrySize > 0 {
 		calls := hash(CallsMap, callKeySize, c.waitingSize(), callsMemory/(callKeySize+c.waitingSize()+hashOverhead))
 		calls.Type = ebpf.LRUHash // calls that never return age out
 		specs = append(specs, calls)
 	}
 	if c.Summary {
-		specs = append(specs, hash(SummaryMap, c.Plan.KeySize, c.summarySize(), c.summaryKeys()))
+		specs = append(specs, hash(SummaryMap, c.Plan.KeySize, c.Plan.SumsSize, c.summaryKeys()))
 	}
 	if size := len(c.Plan.Counters) * hit.CounterSize; size > 0 {
 		specs = append(specs, hash(threadsMap, 8, size, maxThreads),
 			&ebpf.MapSpec{Name: cpusMap, Type: ebpf.PerCPUArray, KeySize: 4, ValueSize: uint32(cpuReadingsAt + size), MaxEntries: 1})
 	}
 	if c.Summary || len(c.Plan.Counters) > 0 {
-		specs = append(specs, array(zeroMap, hit.TimedSize, 1))
+		specs = append(specs, array(zeroMap, max(c.Plan.SumsSize, len(c.Plan.Counters)*hit.CounterSize), 1))
 	}
 	return specs
 }
 
 func (c *Config) spares() int { return min(max(sparesMemory/(c.scratchSize()-c.trailAt()), 64), 512) }
 
-func (c *Config) summarySize() int {
-	if c.Plan.Timed {
-		return hit.TimedSize
-	}
-	return 8
-}
-
+// summaryKeys leaves room, under Delta, for the period that is being read too.
 func (c *Config) summaryKeys() int {
 	// Each site has a key for calls whose entry was seen, and one for the rest.
-	least := 2 * len(c.Plan.Sites)
-	if len(c.Plan.By) == 0 {
-		return least
+	keys := 2 * len(c.Plan.Sites)
+	if len(c.Plan.By) > 0 {
+		keys = max(keys, min(maxKeys, summaryMemory/(c.Plan.KeySize+c.Plan.SumsSize+hashOverhead)))
 	}
-	return max(least, min(maxKeys, summaryMemory/(c.Plan.KeySize+c.summarySize()+hashOverhead)))
+	if c.Delta {
+		return 2 * keys
+	}
+	return keys
 }
 
 func pointTable(points []point) *ebpf.MapSpec {

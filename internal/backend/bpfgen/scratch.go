@@ -59,8 +59,10 @@ func (c *Config) recordSize() int {
 	return max(c.Plan.Size, hit.HeaderSize+c.Plan.EntrySize) + (max(c.Plan.MaxString, hit.CommSize)+hit.StringSlack+7)&^7
 }
 
-// scratchSize leaves room for the record and then a summary's key.
-func (c *Config) scratchSize() int { return c.recordSize() + c.Plan.KeySize }
+// scratchSize leaves room for the record, and then a summary's addends and key.
+func (c *Config) scratchSize() int {
+	return c.recordSize() + len(c.Plan.Tallies)*addendSize + c.Plan.KeySize
+}
 
 // slots names the program's map of scratch slots.
 func (e *emitter) slots() string {

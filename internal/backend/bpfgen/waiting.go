@@ -16,6 +16,8 @@ const (
 	callOwnerAt = 8
 	callFrameAt = 16
 	callKeySize = 24
+	// spanIndex is the greatest index, and that of every span.
+	spanIndex = 1<<24 - 1
 )
 
 // A waiting call is laid out as a record is, up to the end of its hit.Entry,
@@ -54,7 +56,10 @@ func (c *Config) waitingSize() int {
 
 // Waiting is a call that has begun and has not been seen to end.
 type Waiting struct {
+	// Call is nil for a span.
 	*ir.Call
+	// Threaded is set for a span that only its own thread can close.
+	Threaded bool
 	PID, TID int
 	// Since is when it began, by CLOCK_MONOTONIC.
 	Since uint64
@@ -68,11 +73,14 @@ type Waiting struct {
 
 // Waiting decodes an element of CallsMap.
 func (c *Config) Waiting(key, value hit.Record) Waiting {
-	const indexMask = 1<<24 - 1
 	w := Waiting{
-		Call: c.Plan.Calls[key.Uint32(callIndexAt)&indexMask].Call,
-		PID:  int(value.Uint32(waitingPIDAt)), TID: int(value.Uint32(waitingTIDAt)), Since: value.Uint64(hit.EntryTimeAt),
+		PID: int(value.Uint32(waitingPIDAt)), TID: int(value.Uint32(waitingTIDAt)), Since: value.Uint64(hit.EntryTimeAt),
 		Goroutine: key.Uint64(callOwnerAt), Frame: key.Uint64(callFrameAt), ReturnAddress: value.Uint64(calledFromAt),
+	}
+	if index := key.Uint32(callIndexAt) & spanIndex; index != spanIndex {
+		w.Call = c.Plan.Calls[index].Call
+	} else {
+		w.Threaded = c.Plan.Sites[0].Layout.Arg(ir.SpanKey) == nil
 	}
 	if value.Uint64(filedAt) != 0 {
 		w.Key = value[c.filedKeyAt():]

@@ -3,10 +3,12 @@ package profile
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"maps"
+	"math/big"
 	"slices"
 	"strings"
 	"time"
@@ -21,8 +23,11 @@ import (
 // known frame is not taken for a root.
 var cutFrame = ir.Frame{Func: "[cut]"}
 
-// Profile counts hits by event and stack.
+// Profile adds up the weights of hits by event and stack.
 type Profile struct {
+	// Name and Unit say what a weight is.
+	Name, Unit string
+
 	start   time.Time
 	frames  []ir.Frame
 	ids     map[ir.Frame]int
@@ -35,21 +40,21 @@ type Profile struct {
 type sample struct {
 	event  string
 	frames []int // indexes into Profile.frames, innermost first
-	count  int64
+	weight big.Int
 }
 
 // New returns an empty profile that starts now.
 func New() *Profile {
-	return &Profile{start: time.Now(), ids: map[ir.Frame]int{}, byKey: map[string]*sample{}}
+	return &Profile{Name: "hits", Unit: "count", start: time.Now(), ids: map[ir.Frame]int{}, byKey: map[string]*sample{}}
 }
 
-// Add counts one hit. It keeps no reference to the stack's slice.
-func (p *Profile) Add(event string, stack ir.Stack) {
+// Add takes in one hit. It keeps no reference to the stack's slice, or to the weight.
+func (p *Profile) Add(event string, stack ir.Stack, weight *big.Int) {
 	p.stack = p.stack[:0]
 	for _, f := range stack.Frames {
 		p.stack = append(p.stack, p.intern(f))
 	}
-	if stack.Cut != "" || len(stack.Frames) == 0 {
+	if stack.Cut != "" && stack.Cut != ir.DepthReached || len(stack.Frames) == 0 {
 		p.stack = append(p.stack, p.intern(cutFrame))
 	}
 	p.key = append(append(p.key[:0], event...), 0)
@@ -62,7 +67,7 @@ func (p *Profile) Add(event string, stack ir.Stack) {
 		p.byKey[string(p.key)] = s
 		p.samples = append(p.samples, s)
 	}
-	s.count++
+	s.weight.Add(&s.weight, weight)
 }
 
 // intern drops run-time addresses, which differ between runs of one program.
@@ -70,7 +75,7 @@ func (p *Profile) intern(f ir.Frame) int {
 	if f.Func == "" {
 		f.Func = fmt.Sprintf("%#x", f.Addr)
 	}
-	f.Addr = 0
+	f.Addr, f.Module, f.Offset = 0, "", 0
 	id, ok := p.ids[f]
 	if !ok {
 		id = len(p.frames)
@@ -81,11 +86,11 @@ func (p *Profile) intern(f ir.Frame) int {
 }
 
 // WriteFolded writes one sorted line for each stack: its functions from the
-// outermost in, joined by semicolons, then a space and its count. If several
+// outermost in, joined by semicolons, then a space and its weight. If several
 // events were hit, each line starts with its event.
 func (p *Profile) WriteFolded(w io.Writer) error {
 	several := slices.ContainsFunc(p.samples, func(s *sample) bool { return s.event != p.samples[0].event })
-	counts := map[string]int64{}
+	weights := map[string]*big.Int{}
 	for _, s := range p.samples {
 		var names []string
 		if several {
@@ -94,11 +99,13 @@ func (p *Profile) WriteFolded(w io.Writer) error {
 		for _, id := range slices.Backward(s.frames) {
 			names = append(names, foldedName(p.frames[id].Func))
 		}
-		counts[strings.Join(names, ";")] += s.count
+		line := strings.Join(names, ";")
+		sum := cmp.Or(weights[line], new(big.Int))
+		weights[line] = sum.Add(sum, &s.weight)
 	}
 	out := bufio.NewWriter(w)
-	for _, line := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintln(out, line, counts[line])
+	for _, line := range slices.Sorted(maps.Keys(weights)) {
+		fmt.Fprintln(out, line, weights[line])
 	}
 	return out.Flush()
 }
@@ -120,11 +127,11 @@ func foldedName(name string) string {
 // WritePprof writes a compressed profile for go tool pprof. Each sample has an
 // "event" label.
 func (p *Profile) WritePprof(w io.Writer) error {
-	hits := &pprof.ValueType{Type: "hits", Unit: "count"}
+	kind := &pprof.ValueType{Type: p.Name, Unit: p.Unit}
 	// The flags tell pprof that there is no binary to look for.
 	mapping := &pprof.Mapping{ID: 1, HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}
 	out := &pprof.Profile{
-		SampleType: []*pprof.ValueType{hits}, PeriodType: hits, Period: 1,
+		SampleType: []*pprof.ValueType{kind}, PeriodType: kind, Period: 1,
 		TimeNanos: p.start.UnixNano(), DurationNanos: int64(time.Since(p.start)),
 		Mapping: []*pprof.Mapping{mapping},
 	}
@@ -141,7 +148,10 @@ func (p *Profile) WritePprof(w io.Writer) error {
 		})
 	}
 	for _, s := range p.samples {
-		ps := &pprof.Sample{Value: []int64{s.count}, Label: map[string][]string{"event": {s.event}}}
+		if !s.weight.IsInt64() {
+			return fmt.Errorf("a stack's %s add up to %v, more than a pprof profile holds: use --folded, or leave out the largest with --where", p.Name, &s.weight)
+		}
+		ps := &pprof.Sample{Value: []int64{s.weight.Int64()}, Label: map[string][]string{"event": {s.event}}}
 		for _, id := range s.frames {
 			ps.Location = append(ps.Location, out.Location[id])
 		}

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"bytes"
+	"math/big"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -32,15 +33,15 @@ func TestFolded(t *testing.T) {
 	if got := folded(t, p); got != "" {
 		t.Errorf("an empty profile gives %q", got)
 	}
-	p.Add("g:a", stack(1, 0x10, "leaf", "main"))
-	p.Add("g:a", stack(2, 0x20, "leaf", "main"))
+	p.Add("g:a", stack(1, 0x10, "leaf", "main"), big.NewInt(1))
+	p.Add("g:a", stack(2, 0x20, "leaf", "main"), big.NewInt(1))
 	cut := stack(1, 0x30, "f<[u8; 4]>\n", "")
 	cut.Cut = "no table"
-	p.Add("g:a", cut)
+	p.Add("g:a", cut, big.NewInt(1))
 	if diff := cmp.Diff("[cut];0x30;f<[u8, 4]>? 1\nmain;leaf 2\n", folded(t, p)); diff != "" {
 		t.Error(diff)
 	}
-	p.Add("g:b", stack(1, 0x10, "leaf", "main"))
+	p.Add("g:b", stack(1, 0x10, "leaf", "main"), big.NewInt(1))
 	if diff := cmp.Diff("g:a;[cut];0x30;f<[u8, 4]>? 1\ng:a;main;leaf 2\ng:b;main;leaf 1\n", folded(t, p)); diff != "" {
 		t.Error(diff)
 	}
@@ -48,8 +49,8 @@ func TestFolded(t *testing.T) {
 
 func TestPprofMergesRunsAtDifferentAddresses(t *testing.T) {
 	p := New()
-	p.Add("g:a", stack(7, 0x10, "leaf", "main"))
-	p.Add("g:a", stack(7, 0x20, "leaf", "main"))
+	p.Add("g:a", stack(7, 0x10, "leaf", "main"), big.NewInt(1))
+	p.Add("g:a", stack(7, 0x20, "leaf", "main"), big.NewInt(1))
 	var out bytes.Buffer
 	if err := p.WritePprof(&out); err != nil {
 		t.Fatal(err)

@@ -114,12 +114,13 @@ func TestQuantilesAreWithinFourPercent(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 200 {
 		unit := uint64(1) << random.IntN(33)
-		h := histogram{count: 1000, notMin: ^unit, max: 1000 * unit, buckets: make([]uint64, hit.Buckets)}
+		h := tally{Tally: &hit.Tally{Sides: 1, Buckets: hit.Bucket(math.MaxUint64) + 1}, count: 1000}
 		for i := range uint64(1000) {
+			h.include(signed((i+1)*unit, false))
 			h.buckets[hit.Bucket((i+1)*unit)]++
 		}
 		for q, want := range map[float64]uint64{0.5: 500 * unit, 0.99: 990 * unit} {
-			if got := h.quantile(q); math.Abs(float64(got)/float64(want)-1) > 0.04 {
+			if got := h.quantile(q).Uint64(); math.Abs(float64(got)/float64(want)-1) > 0.04 {
 				t.Fatalf("quantile %v is %d, want %d", q, got, want)
 			}
 		}

@@ -21,6 +21,13 @@ func (e *encoder) jsonStack(stack *ir.Stack) {
 		}
 		e.raw(`,"addr":`)
 		e.hex(frame.Addr)
+		e.raw(`,"module":`)
+		e.wordOrNull(frame.Module)
+		if e.raw(`,"offset":`); frame.Module != "" {
+			e.hex(frame.Offset)
+		} else {
+			e.raw("null")
+		}
 		e.raw("}")
 	}
 	e.raw("]")
@@ -49,6 +56,12 @@ func (e *encoder) textStack(stack *ir.Stack) {
 			e.hex(frame.Addr)
 		} else {
 			e.word(frame.Func)
+		}
+		if frame.Func == "" && frame.Module != "" {
+			e.raw(" ")
+			e.word(frame.Module)
+			e.raw("+")
+			e.hex(frame.Offset)
 		}
 		if frame.File != "" {
 			e.raw(" ")

@@ -5,7 +5,9 @@
 package unwind
 
 import (
+	"cmp"
 	"encoding/binary"
+	"math"
 	"slices"
 	"strings"
 
@@ -28,6 +30,8 @@ type Options struct {
 	// Probes tell which processes matter: those that map a probed file. Their
 	// files are opened at once, in case they are out of reach by the first sample.
 	Probes []ir.Probe
+	// Depth, if set, is the most frames in a stack.
+	Depth int
 }
 
 // Sample is a thread as a probe saw it.
@@ -52,6 +56,7 @@ type Unwinder struct {
 	tracker *tracker
 	images  *images
 	stacks  map[string][]ir.Frame
+	depth   int
 
 	// These are reused from one sample to the next.
 	path []visit
@@ -62,6 +67,15 @@ type Unwinder struct {
 type visit struct {
 	place *place
 	addr  uint64
+	// in is nil if nothing is known to be mapped there.
+	in *mapping
+}
+
+// locate says where a frame of the visit is.
+func (v visit) locate(f *ir.Frame, addr uint64) {
+	if f.Addr = addr; v.in != nil && isFile(v.in.path) {
+		f.Module, f.Offset = v.in.path, addr-v.in.start+v.in.offset
+	}
 }
 
 // New starts to follow mappings. Call it before the probes are attached and
@@ -71,7 +85,7 @@ func New(o Options) (*Unwinder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Unwinder{tracker: t, images: newImages(o.DebugDirs), stacks: map[string][]ir.Frame{}}, nil
+	return &Unwinder{tracker: t, images: newImages(o.DebugDirs), stacks: map[string][]ir.Frame{}, depth: cmp.Or(o.Depth, math.MaxInt)}, nil
 }
 
 // Close releases the perf events and the files.
@@ -83,7 +97,16 @@ func (u *Unwinder) Close() error {
 // Unwind returns the frames of a sample. It keeps none of the sample's bytes,
 // and must not be called concurrently. Equal stacks share their Frames, so the
 // caller must not change them.
-func (u *Unwinder) Unwind(s Sample) ir.Stack {
+func (u *Unwinder) Unwind(s Sample) ir.Stack { return u.limit(u.unwind(s)) }
+
+func (u *Unwinder) limit(stack ir.Stack) ir.Stack {
+	if len(stack.Frames) > u.depth {
+		return ir.Stack{Frames: stack.Frames[:u.depth:u.depth], Cut: ir.DepthReached}
+	}
+	return stack
+}
+
+func (u *Unwinder) unwind(s Sample) ir.Stack {
 	a := arch.For(s.Arch)
 	if a == nil || len(s.Regs) < a.RegsSize {
 		return ir.Stack{Cut: "no registers were captured"}
@@ -96,6 +119,9 @@ func (u *Unwinder) Unwind(s Sample) ir.Stack {
 	u.key = u.key[:0]
 	for _, v := range u.path {
 		u.key = binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(u.key, v.place.id), v.addr)
+		if v.place.id == 0 && v.in != nil { // a file that could not be read has no places
+			u.key = append(u.key, v.in.path...)
+		}
 	}
 	if s.Site != nil {
 		u.key = append(binary.NativeEndian.AppendUint64(u.key, s.Site.Addr), s.Site.Func...)
@@ -121,9 +147,10 @@ func (u *Unwinder) walk(a *arch.Arch, s *Sample) (cut string) {
 		if m := find(mappings, t.pc); m != nil && m.path == "[uprobes]" {
 			return "a return probe has replaced the next return address"
 		}
-		p := u.placeOf(find(mappings, t.instruction()), &t, s.PID)
-		u.path = append(u.path, visit{place: p, addr: t.pc})
-		if p.outermost || p.cut != "" {
+		in := find(mappings, t.instruction())
+		p := u.placeOf(in, &t, s.PID)
+		u.path = append(u.path, visit{p, t.pc, in})
+		if p.outermost || p.cut != "" || len(u.path) > u.depth {
 			return p.cut
 		}
 		if cut := t.step(p); cut != "" || t.pc == 0 {
@@ -154,7 +181,7 @@ func name(path []visit, s *Sample) []ir.Frame {
 			here = atSite(here, s)
 		}
 		for _, f := range here {
-			f.Addr = v.addr
+			v.locate(&f, v.addr)
 			frames = append(frames, f)
 		}
 	}

@@ -78,13 +78,13 @@ func (img *image) writer(a *arch.Arch, offset uint64) *writer {
 // UnwindWrite is Unwind, with the innermost frames those of the Writer.
 func (u *Unwinder) UnwindWrite(s Sample, w Write) ir.Stack {
 	addr, own := u.Writer(w)
-	stack := u.Unwind(s)
+	stack := u.unwind(s)
 	if len(own) == 0 || len(u.path) == 0 {
-		return stack
+		return u.limit(stack)
 	}
 	stack.Frames = slices.Concat(own, stack.Frames[max(len(u.path[0].place.frames), 1):])
 	for i := range own {
-		stack.Frames[i].Addr = addr
+		u.path[0].locate(&stack.Frames[i], addr)
 	}
-	return stack
+	return u.limit(stack)
 }

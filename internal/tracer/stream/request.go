@@ -54,6 +54,9 @@ type Options struct {
 	// each value of the arguments named in By.
 	Summary, Timed bool
 	By             []string
+	// Sums and Hists are as in hit.Options. Delta makes each reading start afresh.
+	Sums, Hists []string `json:"-"`
+	Delta       bool     `json:"-"`
 
 	// Shared makes room for other readers. A Backlog of some bytes also makes
 	// the stream outlive them.
@@ -93,7 +96,7 @@ func Prepare(o Options) (*Request, error) {
 		return nil, err
 	}
 	r.config = &bpfgen.Config{
-		Arch: r.probes[0].Binary.Arch, Targets: targets(o.Sources), Summary: o.Summary, CPUs: cpus,
+		Arch: r.probes[0].Binary.Arch, Targets: targets(o.Sources), Summary: o.Summary, Delta: o.Delta, CPUs: cpus,
 		// Only a private stream's creator is sure to be there to mend a gap.
 		WatchEscapes: o.Process && !o.Follow && !o.Shared,
 	}
@@ -154,7 +157,7 @@ func (r *Request) CheckMachine() error {
 }
 
 func (r *Request) recordOptions() hit.Options {
-	o := hit.Options{MaxString: r.MaxString, Timed: r.Timed, By: r.By}
+	o := hit.Options{MaxString: r.MaxString, Timed: r.Timed, By: r.By, Sums: r.Sums, Hists: r.Hists}
 	for _, counter := range r.Counters {
 		o.Counters = append(o.Counters, counter.Name)
 	}

@@ -40,7 +40,8 @@ type Stream struct {
 	// keys counts those of the summary.
 	keys int
 	// gone has the start of each waiting call that is known to be abandoned, by its key.
-	gone map[string]uint64
+	// told has those of them that Unfinished has passed on.
+	gone, told map[string]uint64
 	// watchpoint is set, in place of uprobes, by Watch.
 	watchpoint *watchpoint
 	// seat is set on a shared stream.

@@ -11,20 +11,44 @@ func (s *Stream) Stop() {
 	awaitPrograms()
 }
 
+// Plan returns the layout of a stream that this process created.
+func (s *Stream) Plan() *hit.Plan { return s.request.config.Plan }
+
 // Summary passes each key, as the hit that it stands for, and its value to
-// visit. It returns how many hits are in none.
+// visit. With Options.Delta it takes them out, so that the next reading has only
+// what came later. It returns how many hits have ever been in no key.
 func (s *Stream) Summary(visit func(*hit.Hit, hit.Record)) (lost uint64, err error) {
+	sums, period := s.maps[bpfgen.SummaryMap], s.control.Period.Load()
+	if s.request.Delta {
+		s.control.Period.Store(period ^ 1)
+		awaitPrograms()
+	}
 	var key, value []byte
-	entries := s.maps[bpfgen.SummaryMap].Iterate()
-	for s.keys = 0; entries.Next(&key, &value); s.keys++ {
+	var taken []string
+	entries, keys := sums.Iterate(), 0
+	for ; entries.Next(&key, &value); keys++ {
+		if uint64(key[hit.KeyPeriodAt]) != period {
+			continue
+		}
 		hit := hit.FromKey(key, s.Layouts)
-		visit(&hit, value)
+		if visit(&hit, value); s.request.Delta {
+			taken = append(taken, string(key))
+		}
+	}
+	s.keys = max(s.keys, keys)
+	for _, key := range taken {
+		if err := sums.Delete([]byte(key)); err != nil {
+			return 0, err
+		}
 	}
 	return s.control.Dropped.Load(), entries.Err()
 }
 
-// SummaryFull returns how many keys the summary had when it was last read,
-// and whether that is all it holds.
+// SummaryFull returns the most keys that a reading of the summary has found, and
+// whether that is all it holds.
 func (s *Stream) SummaryFull() (keys int, full bool) {
 	return s.keys, s.keys >= int(s.maps[bpfgen.SummaryMap].MaxEntries())
 }
+
+// Unkeyed returns how many ends of spans could not be paired for want of a key.
+func (s *Stream) Unkeyed() uint64 { return s.control.Unkeyed.Load() }

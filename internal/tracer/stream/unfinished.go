@@ -54,17 +54,22 @@ func (s *Stream) FindAbandoned() {
 }
 
 // Unfinished passes each waiting call of a summary to visit, as the hit that it
-// would be counted with.
+// would be counted with. With Options.Delta, it passes an abandoned one only once.
 func (s *Stream) Unfinished(visit func(*hit.Hit, hit.Unfinished)) error {
-	now := monotonic.Now()
+	now, told := monotonic.Now(), s.told
+	s.told = map[string]uint64{}
 	return s.eachWaiting(func(key string, w bpfgen.Waiting) {
 		if w.Key == nil {
 			return
 		}
 		h := hit.FromKey(w.Key, s.Layouts)
-		if s.gone[key] == w.Since {
+		switch {
+		case s.request.Delta && told[key] == w.Since:
+			s.told[key] = w.Since
+		case s.gone[key] == w.Since:
+			s.told[key] = w.Since
 			visit(&h, hit.Unfinished{Abandoned: 1})
-		} else {
+		default:
 			visit(&h, hit.Unfinished{Running: 1, Oldest: now - min(now, w.Since)})
 		}
 	})
@@ -104,6 +109,9 @@ type thread struct {
 func (s stacks) isGone(w bpfgen.Waiting) bool {
 	if w.PID == 0 || w.Since >= s.began { // in another pid namespace, or too new to judge
 		return false
+	}
+	if w.Call == nil {
+		return w.Threaded && s.thread(w.PID, w.TID).ended || s.hasExited(w.PID)
 	}
 	if w.Owner != nil {
 		// A goroutine outlives its thread. Its stack's top is the second word of its g.
