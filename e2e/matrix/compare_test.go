@@ -177,8 +177,12 @@ func sameNumber(got any, want json.Number) bool {
 //go:embed testdata/shares.txt
 var shares string
 
-// slack is how far a share may fall, in percentage points: the machine's own compilers differ a little.
-const slack = 2
+const (
+	// slack is how far a share may fall, in percentage points: the machine's own compilers differ a little.
+	slack = 2
+	// lowest is the floor of a program that has no line in shares.
+	lowest = 15
+)
 
 // check fails if less is read than was recorded, as it would be if everything were marked.
 func (total tally) check(t *testing.T, build string) {
@@ -188,16 +192,13 @@ func (total tally) check(t *testing.T, build string) {
 		all, percent[place] = all+n.all, 100*n.read/max(n.all, 1)
 	}
 	t.Logf("share: %s %d %d %d %d", build, all, percent[Entry], percent[Line], percent[Return])
-	if *seed != 0 {
-		return
-	}
-	_, recorded, _ := strings.Cut("\n"+shares, "\n"+build+" ")
-	if _, err := fmt.Sscan(recorded, new(int), &floor[Entry], &floor[Line], &floor[Return]); err != nil {
-		t.Fatalf("testdata/shares.txt has no line for %s", build)
+	if _, recorded, ok := strings.Cut("\n"+shares, "\n"+build+" "); ok && *seed == 0 {
+		_, err := fmt.Sscan(recorded, new(int), &floor[Entry], &floor[Line], &floor[Return])
+		must(t, err)
 	}
 	for place, where := range []string{"at entry", "at a line", "at return"} {
-		if percent[place] < floor[place]-slack {
-			t.Errorf("%d%% of the values %s were read, and %d%% before; -causes says why", percent[place], where, floor[place])
+		if least := max(floor[place]-slack, lowest); percent[place] < least {
+			t.Errorf("%d%% of the values %s were read, not %d%%; -causes says why", percent[place], where, least)
 		}
 	}
 }

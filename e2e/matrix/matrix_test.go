@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	seed = flag.Uint64("seed", 0, "try other programs than the usual ones, with no floors")
+	seed = flag.Uint64("seed", 0, "try other programs than the usual ones")
 	keep = flag.String("keep", "", "keep each build's program, specs and hits under this `folder`")
 )
 

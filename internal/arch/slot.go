@@ -19,9 +19,8 @@ type access struct {
 // bytes of the stack, at an offset from the stack pointer's value at entry.
 func (f *Func) MayAddress(offset, size int64, end uint64) bool {
 	reaches := func(a access, base depth) bool {
-		at := a.offset - base.bytes
 		// What lies below an alloca or an alignment has no such offset.
-		return base.kind == depthUnknown || base.kind == depthExact && (a.anywhere || at < offset+size && offset < at+max(a.width, 1))
+		return base.kind == depthUnknown || base.kind == depthExact && a.overlaps(offset+base.bytes, size)
 	}
 	var fromFP []access
 	var fps []depth
@@ -41,6 +40,18 @@ func (f *Func) MayAddress(offset, size int64, end uint64) bool {
 	return slices.ContainsFunc(fps, func(fp depth) bool {
 		return slices.ContainsFunc(fromFP, func(a access) bool { return reaches(a, fp) })
 	})
+}
+
+// MayAddressRealigned is MayAddress for a frame that was realigned, where offset
+// counts from the stack pointer as it is in the body.
+func (f *Func) MayAddressRealigned(offset, size int64, end uint64) bool {
+	return slices.ContainsFunc(f.insns, func(in insn) bool {
+		return in.addr < end && slices.ContainsFunc(f.accesses(&in), func(a access) bool { return !a.fromFP && a.overlaps(offset, size) })
+	})
+}
+
+func (a access) overlaps(offset, size int64) bool {
+	return a.anywhere || a.offset < offset+size && offset < a.offset+max(a.width, 1)
 }
 
 func (f *Func) accesses(in *insn) []access {

@@ -49,8 +49,10 @@ func (b *Binary) resultFate(h *body) arch.Fate {
 		return arch.Used
 	}
 	result := h.dwarf.Result().Underlying()
+	// Only its parameters show whether a Rust function was optimised.
+	optimised := h.dwarf.Optimised() || h.dwarf.Language == debuginfo.Rust && len(h.dwarf.Params()) == 0
 	switch words := (result.Size() + int64(b.arch.PtrSize) - 1) / int64(b.arch.PtrSize); {
-	case !silentLLVM.MatchString(h.dwarf.Producer()) || !h.dwarf.Optimised():
+	case !silentLLVM.MatchString(h.dwarf.Producer()) || !optimised:
 		return arch.Used
 	case result.Kind == debuginfo.Float:
 		return b.fateAtCallers(h.entry, true, 0)

@@ -162,7 +162,7 @@ func (s *Scope) isStored(v *Variable, l Location) bool {
 	case s.Addr < f.Entry || s.Addr >= p.stored:
 		return true
 	case f.Language == Go: // even a slot in the caller's frame may be a register's
-		return !inFrame
+		return !inFrame || len(f.d.arch.Go.Args) == 0 && v.Param && !v.Result && s.isStackArgument(l)
 	case inFrame:
 		return s.isStackArgument(l) || !v.Param && s.Addr >= p.end
 	case !p.optimised:

@@ -96,6 +96,8 @@ func (v *Variable) locate(s *Scope) Location {
 	case l.Kind == Value && l.X.Op == ir.OpReg && !l.X.IsVector() && d.arch.PtrSize == 4 && !v.Escaped && v.Type.Size() > 4:
 		// clang may name one register for a value that takes two, and not say which half.
 		return unavailable(ir.OptimizedOut)
+	case l.Kind == Memory && v.isHalved():
+		return unavailable(ir.OptimizedOut)
 	case v.Escaped && l.Kind == Memory:
 		return Location{Kind: Memory, X: ir.Load(l.X, d.arch.PtrSize)}
 	case v.Escaped && l.Kind == Value:

@@ -1,6 +1,7 @@
 package debuginfo
 
 import (
+	"debug/dwarf"
 	"math"
 	"slices"
 
@@ -49,7 +50,28 @@ func (s *Scope) awaitsStore(v *Variable, l Location) bool {
 	if !v.Param || f.entry.unit.compiler() != llvm || v.Type.Size() <= 0 || len(f.Ranges) > 1 || f.Optimised() {
 		return false
 	}
-	offset, known := s.frameOffset(l)
 	code, err := f.Code()
-	return known && offset < 0 && err == nil && !code.MayAddress(offset+f.d.arch.EntryCFA, v.Type.Size(), s.Addr)
+	if err != nil || l.Kind != Memory {
+		return false
+	}
+	if offset, known := s.frameOffset(l); known {
+		return offset < 0 && !code.MayAddress(offset+f.d.arch.EntryCFA, v.Type.Size(), s.Addr)
+	}
+	base, offset := l.X.Split()
+	return base.Reg == f.d.arch.SP && !code.MayAddressRealigned(offset, v.Type.Size(), s.Addr)
+}
+
+// isHalved reports whether v is an integer of two words, of which its list follows
+// only one: LLVM may name a single register for it, and then where that is spilled.
+func (v *Variable) isHalved() bool {
+	location, t := v.entry.attr(dwarf.AttrLocation), v.Type.Underlying()
+	if !location.isList() || t.Kind != Int && t.Kind != Uint || t.Size() <= int64(v.entry.unit.addrSize) || v.entry.unit.compiler() != llvm {
+		return false
+	}
+	for item := range location.locationList().items() {
+		if len(item.expr) == 1 && isRegisterOp(item.expr[0]) {
+			return true
+		}
+	}
+	return false
 }

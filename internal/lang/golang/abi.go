@@ -68,6 +68,13 @@ func (Language) Layout(f *lang.Frame, fn *debuginfo.Function) *lang.Call {
 			}
 		}
 	}
+	for i, s := range layout.Params {
+		// One that hides in padding moves only small neighbours, which DWARF must then vouch for.
+		if s.Variable != nil && s.Location.Kind == debuginfo.Memory && before(f, "go1.22") && f.AlignOf(s.Type, f.WordSize()) < f.WordSize() &&
+			fn.ScopeAt(fn.Entry, 0).Locate(s.Variable).Kind == debuginfo.Unavailable {
+			layout.Params[i].Location = lang.Nowhere(lang.NotPlaced)
+		}
+	}
 	return layout
 }
 

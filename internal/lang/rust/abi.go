@@ -92,7 +92,7 @@ func isNative(fn *debuginfo.Function, t *debuginfo.Type) bool {
 func differsInC(f *lang.Frame, fn *debuginfo.Function, t *debuginfo.Type, scalars []lang.Leaf) bool {
 	u := t.Underlying()
 	switch {
-	case !lang.IsRecord(u) || len(scalars) == 0 || isNative(fn, t):
+	case !lang.IsRecord(u) || len(scalars) == 0 || fn.IsClosure() || fn.LinkageName != "" && builtIn.MatchString(u.Name):
 		return false
 	case f.Arch.Name == ir.I386:
 		return true
