@@ -21,6 +21,8 @@ import (
 type Options struct {
 	// DebugDirs are searched for debug files before the standard places.
 	DebugDirs []string
+	// Types are files with more debug info, whose types casts may name.
+	Types []string
 	// Exact keeps entry probes from moving to a cheaper instruction.
 	Exact bool
 	// Floats has a trace read the floats in vector registers that $params and the
@@ -41,7 +43,7 @@ type Options struct {
 
 func (o Options) source(binary string, specs ...string) (tracer.Source, error) {
 	source := tracer.Source{
-		Binary: binary, Lookup: tracer.Lookup{DebugDirs: o.DebugDirs, Offline: o.Offline},
+		Binary: binary, Lookup: tracer.Lookup{DebugDirs: o.DebugDirs, Types: o.Types, Offline: o.Offline},
 		Options: compile.Options{Exact: o.Exact, Floats: o.Floats, NoInlines: o.NoInlines, MaxProbes: o.MaxProbes},
 	}
 	for _, text := range specs {

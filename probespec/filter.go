@@ -22,7 +22,7 @@ func (f *Filter) Errorf(at Span, format string, args ...any) *Error {
 	return &Error{Text: f.Text, Span: at, Msg: fmt.Sprintf(format, args...)}
 }
 
-// Op is the operator of a Cond.
+// Op is the operator of a Cond, a Binary or a Unary.
 type Op string
 
 // The operators, loosest first.
@@ -104,9 +104,9 @@ type Operand struct {
 func (o Operand) String() string {
 	switch {
 	case o.Mask != nil:
-		return fmt.Sprintf("%s & %s", o.Value, o.Mask)
+		return fmt.Sprintf("%s & %s", term(o.Value), o.Mask)
 	case o.Kind == OperandValue:
-		return o.Value.String()
+		return term(o.Value)
 	case o.Kind == OperandString:
 		return strconv.Quote(o.Text)
 	case o.Kind == OperandFloat:

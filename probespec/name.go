@@ -93,7 +93,7 @@ func (s *scanner) valuePiece() bool {
 		}
 	case s.accept("::"):
 		return true
-	case s.inFilter:
+	case s.split:
 		return false
 	case s.accept("@@"), s.percentEscape():
 		return true

@@ -14,7 +14,7 @@ func Parse(text string) (*Spec, error) {
 	spec.Point = s.point()
 	named := map[string]bool{}
 	for s.skipSpace(); !s.atEnd(); s.skipSpace() {
-		arg := s.arg()
+		arg := orSplit(s, s.arg)
 		if named[arg.Name.Text] {
 			s.fail(arg.Name.Span, "two values are named %q", arg.Name.Text).hint("give each its own NAME=")
 		}
@@ -157,24 +157,32 @@ func (s *scanner) patternPiece() bool {
 	return true
 }
 
-func (s *scanner) arg() Arg {
+// named consumes [NAME=]VALUE[:TYPE].
+func (s *scanner) named(value func() Value) Arg {
 	arg := Arg{Span: Span{Start: s.pos}}
-	if name := s.takeWhile(isIdentifierRune); isIdentifier(name.Text) && s.accept("=") {
+	if name := s.takeWhile(isIdentifierRune); isIdentifier(name.Text) && !s.at("==") && s.accept("=") {
 		arg.Name = name
 	} else {
 		s.pos = arg.Start
 	}
-	arg.Value = s.value()
+	arg.Value = value()
 	if s.accept(":") {
 		arg.Type = s.valueType()
 	}
 	arg.End = s.pos
+	return arg
+}
+
+func (s *scanner) arg() Arg {
+	arg := s.named(s.value)
 	switch {
 	case s.at("=") && arg.Name.Text == "":
 		s.fail(arg.Span, "%q is not a valid name for a value", s.text[arg.Start:arg.End]).
 			hint("NAME is made of letters, digits and _, and does not start with a digit")
 	case s.at(","):
 		s.expected("a space after the value").hint("separate values with spaces alone")
+	case !s.atWordEnd() && strings.ContainsRune("+*&|^<>!", rune(s.text[s.pos])):
+		s.expected("a space after the value").hint("in a spec, operators go inside brackets, as in left=(cap - len)")
 	case !s.atWordEnd():
 		s.expected("a space after the value")
 	case isWildcard(arg.Value) && (arg.Name.Text != "" || arg.Type != nil):

@@ -15,13 +15,13 @@ var comparisons = []Op{OpEqual, OpNotEqual, OpLessEqual, OpGreaterEqual, OpLess,
 // Unlike in C, & binds before a comparison, and ! applies to a whole one.
 func ParseFilter(text string) (*Filter, error) {
 	s := newScanner(text, "filter")
-	s.inFilter = true
+	s.inFilter, s.split = true, true
 	cond := s.or()
 	switch {
 	case s.at("="):
 		s.expected("an operator").hint("compare with ==, or match a prefix with ~")
 	case !s.atEnd():
-		s.expected("an operator").hint("the operators are == != < <= > >= ~ & && || and !")
+		s.expected("an operator").hint("the operators are == != < <= > >= ~ && || ! + - * / %% & | ^ << and >>")
 	}
 	if s.err != nil {
 		return nil, s.err
@@ -33,7 +33,7 @@ func ParseFilter(text string) (*Filter, error) {
 // req.path or $retval. Its errors are of type *Error.
 func ParseValue(text string) (Value, error) {
 	s := newScanner(text, "name")
-	s.inFilter = true
+	s.inFilter, s.split = true, true
 	v := s.single(s.value())
 	if !s.atEnd() {
 		s.expected("the end of the name")
@@ -57,88 +57,32 @@ func (s *scanner) chain(op Op, term func() *Cond) *Cond {
 }
 
 func (s *scanner) unary() *Cond {
-	defer func(depth int) { s.depth = depth }(s.depth)
-	s.descend()
 	s.skipSpace()
 	start := s.pos
-	if s.accept("!") {
-		a := s.unary()
-		return &Cond{Span: Span{start, a.End}, Op: OpNot, A: a}
-	}
-	if !s.at("(") || s.atOperand() {
+	if !s.accept("!") {
 		return s.comparison()
 	}
-	s.expect("(")
-	c := s.or()
-	s.expect(")")
-	return c
-}
-
-// atOperand tells (flags & 4) and (*p).x from a condition in parentheses.
-func (s *scanner) atOperand() bool {
-	trial := *s
-	trial.operand()
-	return trial.err == nil
+	defer func(depth int) { s.depth = depth }(s.depth)
+	s.descend()
+	a := s.unary()
+	return &Cond{Span: Span{start, a.End}, Op: OpNot, A: a}
 }
 
 func (s *scanner) comparison() *Cond {
-	c := &Cond{Left: s.operand()}
+	c := &Cond{Left: s.operand(1)}
 	c.Span = c.Left.Span
 	s.skipSpace()
 	for _, op := range comparisons {
 		if s.accept(string(op)) {
-			c.Op, c.Right = op, s.operand()
+			c.Op, c.Right = op, s.operand(1)
 			c.End = c.Right.End
-			break
+			return c
 		}
+	}
+	if grouped, ok := c.Left.Value.(*Condition); ok && c.Left.Mask == nil {
+		return grouped.Cond
 	}
 	return c
-}
-
-func (s *scanner) operand() Operand {
-	o := s.atom()
-	s.skipSpace()
-	if o.Kind == OperandValue && o.Mask == nil && !s.at("&&") && s.accept("&") {
-		mask := s.atom()
-		if mask.Mask != nil {
-			s.fail(mask.Span, "a mask is one number or constant")
-		}
-		o.Mask, o.End = &mask, mask.End
-	}
-	return o
-}
-
-func (s *scanner) atom() Operand {
-	defer func(depth int) { s.depth = depth }(s.depth)
-	s.descend()
-	s.skipSpace()
-	start := s.pos
-	var o Operand
-	switch {
-	case s.at(`"`):
-		o = Operand{Kind: OperandString, Text: s.quoted()}
-	case s.accept("'"):
-		o = Operand{Kind: OperandString, Text: s.singleQuoted()}
-	case s.digitAt(0) || s.at("-") && s.digitAt(1):
-		o = s.number()
-	case s.at("(") && !s.atPathInParentheses():
-		s.expect("(")
-		o = s.operand()
-		s.expect(")")
-	default:
-		o.Value = s.single(s.value())
-		// Printed back, these would read as a string, a number or &&.
-		if text := o.Value.String(); s.err == nil && strings.ContainsRune(`"-&`, rune(text[0])) {
-			s.fail(s.from(start), "a filter cannot spell this value").hint("give it a NAME= in the spec, and use that here")
-		}
-	}
-	o.Span = s.from(start)
-	return o
-}
-
-func (s *scanner) atPathInParentheses() bool {
-	n := bracketed(s.rest())
-	return n > 0 && n < len(s.rest()) && strings.ContainsRune(".-[", rune(s.rest()[n]))
 }
 
 // singleQuoted consumes the rest of a 'string', with the same escapes as a "string".
@@ -163,9 +107,9 @@ func (s *scanner) singleQuoted() string {
 
 func (s *scanner) number() Operand {
 	start := s.pos
-	last := rune(0)
+	last, isHex := rune(0), strings.HasPrefix(strings.ToLower(strings.TrimPrefix(s.rest(), "-")), "0x")
 	word := s.takeWhile(func(r rune) bool {
-		sign := (r == '-' || r == '+') && (last == 0 || last == 'e' || last == 'E')
+		sign := (r == '-' || r == '+') && (last == 0 || !isHex && (last == 'e' || last == 'E'))
 		last = r
 		return sign || r == '.' || isWordRune(r)
 	}).Text

@@ -9,7 +9,7 @@ import (
 // anonymous is how a demangler starts a name from an unnamed namespace.
 const anonymous = "(anonymous namespace)::"
 
-var builtins = []string{"arg1", "retval", "stack", "comm", "latency", "goid", "params", "locals", "vars", "delta"}
+var builtins = []string{"arg1", "retval", "stack", "comm", "latency", "goid", "params", "locals", "vars", "delta", "pid", "tid", "cpu", "caller", "results"}
 
 // value consumes a VALUE. As in C, members and indexes bind before * and &.
 func (s *scanner) value() Value {
@@ -24,6 +24,9 @@ func (s *scanner) value() Value {
 		x := s.single(s.value())
 		return &AddressOf{s.from(start), x}
 	}
+	if cast, ok := s.cCast(); ok {
+		return cast
+	}
 	x := s.primary()
 	for s.at("->") || s.at(".") || s.at("[") {
 		s.descend()
@@ -34,11 +37,11 @@ func (s *scanner) value() Value {
 
 func (s *scanner) selector(start int, x Value) Value {
 	if s.accept("[") {
-		s.skipSpace()
-		n := s.signed("a constant index")
-		s.skipSpace()
-		s.expect("]")
-		return &Index{s.from(start), x, n}
+		return s.subscript(start, x)
+	}
+	if s.at(".(") {
+		s.accept(".")
+		return s.assertion(start, x)
 	}
 	arrow := !s.accept(".") && s.accept("->")
 	member := s.name("the name of a member", func() bool { return s.takeWhile(isWordRune).Text != "" })
@@ -68,6 +71,12 @@ func dottedName(v Value) *Name {
 
 func (s *scanner) primary() Value {
 	start := s.pos
+	if call, ok := s.call(); ok {
+		return call
+	}
+	if cast, ok := s.goCast(); ok {
+		return cast
+	}
 	switch {
 	case s.atMissingValue():
 		s.expected("a value").hint("if a word with a $ was here, the shell swallowed it: use single quotes")
@@ -99,8 +108,8 @@ func (s *scanner) atMissingValue() bool {
 	if s.atWordEnd() || s.at("->") {
 		return true
 	}
-	followers := ":.)["
-	if s.inFilter {
+	followers := ":.)[]"
+	if s.split {
 		followers += "<>=!~"
 	}
 	return strings.Contains(followers, s.rest()[:1]) && !s.at("::") && !s.at("..")
@@ -112,18 +121,6 @@ func (s *scanner) nameAndFile(what string) (name, file Name) {
 		file = s.valueName("a source file")
 	}
 	return name, file
-}
-
-func (s *scanner) parenthesised() Value {
-	s.expect("(")
-	s.skipSpace()
-	x := s.single(s.value())
-	s.skipSpace()
-	if s.at(":") {
-		s.expected(`")"`).hint("a :TYPE goes at the end of the whole value")
-	}
-	s.expect(")")
-	return x
 }
 
 func (s *scanner) register(start int) Value {
@@ -175,7 +172,7 @@ func (s *scanner) afterAt(start int) Value {
 	}
 	v := &Symbol{}
 	v.Name, v.File = s.nameAndFile("the name of a data symbol")
-	if s.at("+") || s.at("-") && !s.at("->") {
+	if (s.at("+") || s.at("-") && !s.at("->")) && (!s.split || s.digitAt(1)) {
 		v.Offset, v.HasOffset = s.signed("an offset"), true
 	}
 	v.Span = s.from(start)
@@ -224,5 +221,5 @@ func (s *scanner) single(x Value) Value {
 
 func isWildcard(v Value) bool {
 	b, ok := v.(*Builtin)
-	return ok && (b.Name == BuiltinParams || b.Name == BuiltinLocals || b.Name == BuiltinVars)
+	return ok && (b.Name == BuiltinParams || b.Name == BuiltinLocals || b.Name == BuiltinVars || b.Name == BuiltinResults)
 }

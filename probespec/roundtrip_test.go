@@ -59,9 +59,41 @@ func drawLeaf(t *rapid.T) Value {
 	}).Draw(t, "leaf")
 }
 
-func drawValue(t *rapid.T) Value {
+// drawOperand draws what may stand beside an operator.
+func drawOperand(t *rapid.T, depth int) Value {
+	if rapid.Bool().Draw(t, "constant") {
+		return drawValue(t, depth)
+	}
+	n := rapid.Int64().Draw(t, "n")
+	return rapid.SampledFrom([]Operand{
+		{Kind: OperandInt, Int: uint64(n), Negative: n < 0}, {Kind: OperandDuration, Int: 1500}, {Kind: OperandFloat, Float: 2.5},
+		{Kind: OperandString, Text: rapid.StringN(0, 4, -1).Draw(t, "text")},
+	}).Draw(t, "literal").Expr()
+}
+
+// drawExpression draws an operation on x that may have operands of its own.
+func drawExpression(t *rapid.T, x Value, depth int) Value {
+	y, name := drawOperand(t, depth), identifiers.Draw(t, "type")
+	compared := &Cond{Op: rapid.SampledFrom(comparisons).Draw(t, "comparison"), Left: operandOf(x), Right: operandOf(y)}
+	goPointer := TypeName{Name: "a/b." + name, Pointers: 1, StarsFirst: true}
+	op := rapid.SampledFrom(arithmetic).Draw(t, "op")
+	return rapid.SampledFrom([]Value{
+		&Binary{Op: op, X: x, Y: y}, &Binary{Op: op, X: y, Y: x}, &Unary{Op: OpSub, X: y}, &Unary{Op: OpXor, X: x},
+		&Condition{compared}, &Condition{&Cond{Op: OpOr, A: &Cond{Op: OpNot, A: compared}, B: compared}},
+		&Element{X: x, Key: drawValue(t, depth)}, &Slice{X: x, High: y}, &Slice{X: x, Low: y}, &Slice{X: x, Low: y, High: y},
+		&Call{Func: FuncLen, X: x}, &Call{Func: FuncContains, X: x, Text: y},
+		&Cast{Type: TypeName{Name: name}, X: x}, &Cast{Type: TypeName{Name: "struct " + name, Pointers: 2}, X: y},
+		&Cast{Type: goPointer, X: x}, &Assertion{X: x, Type: goPointer},
+	}).Draw(t, "expression")
+}
+
+func drawValue(t *rapid.T, depth int) Value {
 	x := drawLeaf(t)
-	for range rapid.IntRange(0, 4).Draw(t, "depth") {
+	for range rapid.IntRange(0, depth).Draw(t, "depth") {
+		if rapid.Bool().Draw(t, "computed") {
+			x = drawExpression(t, x, depth/2)
+			continue
+		}
 		n, member := rapid.Int64().Draw(t, "n"), drawName(t, identifiers)
 		// After a bare name, a dot is part of that name.
 		arrow := dottedName(x) != nil && !member.Quoted || rapid.Bool().Draw(t, "arrow")
@@ -81,10 +113,10 @@ func drawSpec(t *rapid.T) *Spec {
 		}
 	}
 	types := rapid.SampledFrom([]*Type{
-		nil, {Kind: TypeHex}, {Kind: TypeSigned, Bits: 16, Count: 64}, {Kind: TypeString}, {Kind: TypeBitfield, Width: 3, Offset: 5, Bits: 8},
+		nil, {Kind: TypeHex}, {Kind: TypeSigned, Bits: 16, Count: 64}, {Kind: TypeString}, {Kind: TypeHexText}, {Kind: TypeSymbol}, {Kind: TypeBitfield, Width: 3, Offset: 5, Bits: 8},
 	})
 	for i := range rapid.IntRange(0, 3).Draw(t, "args") {
-		arg := Arg{Value: drawValue(t), Type: types.Draw(t, "type")}
+		arg := Arg{Value: drawValue(t, 4), Type: types.Draw(t, "type")}
 		if rapid.Bool().Draw(t, "named") {
 			arg.Name = bare(fmt.Sprint("v", i))
 		}
@@ -141,12 +173,18 @@ func FuzzParse(f *testing.F) {
 	for text := range args {
 		f.Add("f " + text)
 	}
+	for text := range expressions {
+		f.Add("f " + text)
+	}
 	fuzz(f, Parse)
 }
 
 func FuzzParseFilter(f *testing.F) {
 	for text := range filters {
 		f.Add(text)
+	}
+	for text := range expressions {
+		f.Add(text + " > 1")
 	}
 	fuzz(f, ParseFilter)
 }

@@ -22,8 +22,10 @@ type scanner struct {
 	err  *Error
 	// depth counts the operations that enclose the cursor.
 	depth int
-	// inFilter narrows names to identifiers, so that operators may touch them.
+	// inFilter makes quoted text a string, where a spec has a name.
 	inFilter bool
+	// split narrows names to identifiers, so that operators may touch them.
+	split bool
 }
 
 func newScanner(text, noun string) *scanner {

@@ -20,6 +20,9 @@ const (
 	TypeChar     TypeKind = "char"
 	TypeString   TypeKind = "string"
 	TypeUstring  TypeKind = "ustring" // the same as string in a user program
+	// TypeHexText shows bytes as hex digits, and TypeSymbol an address by its name.
+	TypeHexText TypeKind = "hex"
+	TypeSymbol  TypeKind = "symbol"
 )
 
 // MaxArray is the most elements in TYPE[N], which is the kernel's limit.
@@ -54,7 +57,7 @@ func (t *Type) String() string {
 }
 
 // typeNames is every type but the bitfields.
-var typeNames = strings.Fields("u8 u16 u32 u64 s8 s16 s32 s64 x8 x16 x32 x64 u s x f32 f64 char string ustring")
+var typeNames = strings.Fields("u8 u16 u32 u64 s8 s16 s32 s64 x8 x16 x32 x64 u s x f32 f64 char string ustring hex symbol")
 
 func (s *scanner) valueType() *Type {
 	t := &Type{Span: Span{Start: s.pos}}
@@ -81,7 +84,7 @@ func (s *scanner) namedType(t *Type) {
 	word := s.takeWhile(isIdentifierRune)
 	if !slices.Contains(typeNames, word.Text) {
 		s.fail(word.Span, "unknown type %q", word.Text).suggest("", word.Text, typeNames).
-			hint("the types are u8..u64, s8..s64, x8..x64, u, s, x, f32, f64, char, string, bW@O/S and TYPE[N]")
+			hint("the types are u8..u64, s8..s64, x8..x64, u, s, x, f32, f64, char, string, hex, symbol, bW@O/S and TYPE[N]")
 	}
 	letters := strings.TrimRight(word.Text, "0123456789")
 	t.Kind = TypeKind(letters)

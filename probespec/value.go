@@ -8,7 +8,8 @@ import (
 
 // Value is something to read at a probe. It is a pointer to one of the types
 // Variable, Symbol, Member, Index, Deref, AddressOf, Register, Builtin, Delta,
-// Entry, Memory, Absolute, FileOffset, Immediate and ImmediateString.
+// Entry, Memory, Absolute, FileOffset, Immediate, ImmediateString, Literal,
+// Binary, Unary, Condition, Element, Slice, Call, Cast and Assertion.
 type Value interface {
 	Pos() Span
 	// String returns the value as a spec writes it.
@@ -68,7 +69,7 @@ type Register struct {
 // BuiltinName is the word after the dollar sign of a Builtin.
 type BuiltinName string
 
-// The builtins. The last three stand for many values, so the parser accepts
+// The builtins. The last four stand for many values, so the parser accepts
 // them only as a whole argument with no name or type.
 const (
 	BuiltinArg     BuiltinName = "arg"    // always numbered, from 1
@@ -77,6 +78,11 @@ const (
 	BuiltinComm    BuiltinName = "comm"
 	BuiltinLatency BuiltinName = "latency"
 	BuiltinGoid    BuiltinName = "goid"
+	BuiltinPID     BuiltinName = "pid"
+	BuiltinTID     BuiltinName = "tid"
+	BuiltinCPU     BuiltinName = "cpu"
+	BuiltinCaller  BuiltinName = "caller"
+	BuiltinResults BuiltinName = "results"
 	BuiltinParams  BuiltinName = "params"
 	BuiltinLocals  BuiltinName = "locals"
 	BuiltinVars    BuiltinName = "vars"
@@ -141,8 +147,8 @@ func (v *Deref) String() string           { return "*" + v.X.String() }
 func (v *AddressOf) String() string       { return "&" + v.X.String() }
 func (v *Register) String() string        { return "%" + v.Name }
 func (v *Delta) String() string           { return "$delta(" + v.Counter + ")" }
-func (v *Entry) String() string           { return "@entry(" + v.X.String() + ")" }
-func (v *Memory) String() string          { return fmt.Sprintf("%+d(%s)", v.Offset, v.X) }
+func (v *Entry) String() string           { return "@entry(" + enclosed(v.X) + ")" }
+func (v *Memory) String() string          { return fmt.Sprintf("%+d(%s)", v.Offset, enclosed(v.X)) }
 func (v *Absolute) String() string        { return fmt.Sprintf("@%#x", v.Address) }
 func (v *FileOffset) String() string      { return fmt.Sprintf("@+%#x", v.Offset) }
 func (v *Immediate) String() string       { return fmt.Sprintf(`\%d`, v.N) }
@@ -174,6 +180,22 @@ func (v *Builtin) String() string {
 	return "$" + string(v.Name)
 }
 
+// enclosed prints v inside the parentheses of another value.
+func enclosed(v Value) string {
+	if _, isName := v.(*Variable); isName {
+		return v.String()
+	}
+	if text, ok := v.(*Literal); ok && text.Kind == OperandString {
+		return singleQuote(text.Text) // in double quotes it would be a name
+	}
+	return inner(v)
+}
+
+func singleQuote(text string) string {
+	quoted := strconv.Quote(text)
+	return "'" + strings.NewReplacer(`\\`, `\\`, `\"`, `"`, `'`, `\'`).Replace(quoted[1:len(quoted)-1]) + "'"
+}
+
 func fileSuffix(file Name) string {
 	if file.Text == "" {
 		return ""
@@ -195,12 +217,15 @@ func swallowsDot(v Value) bool {
 
 // operand prints v so that a member or an index can follow it.
 func operand(v Value) string {
-	switch v.(type) {
+	switch x := v.(type) {
 	case *Deref, *AddressOf:
 		return "(" + v.String() + ")"
-	default:
-		return v.String()
+	case *Cast:
+		if !x.Type.StarsFirst {
+			return "(" + v.String() + ")"
+		}
 	}
+	return v.String()
 }
 
 // Reading is one way to understand a name with dots in it: a variable or

@@ -21,16 +21,18 @@ import (
 type binaryFlags struct {
 	pid       int
 	debugDirs []string
+	types     []string
 	extent    fetch.Extent
 }
 
 func (f *binaryFlags) register(cmd *cobra.Command) {
 	cmd.Flags().IntVarP(&f.pid, "pid", "p", 0, "use the BINARY that process `PID` has mapped")
 	cmd.Flags().StringArrayVar(&f.debugDirs, "debug-dir", nil, "look for debug files in `DIR` first (repeatable)")
+	cmd.Flags().StringArrayVar(&f.types, "types", nil, "let casts name the types in the debug info of `FILE` too (repeatable)")
 }
 
 func (f *binaryFlags) lookup() (tracer.Lookup, error) {
-	lookup := tracer.Lookup{PID: f.pid, DebugDirs: f.debugDirs, Extent: f.extent}
+	lookup := tracer.Lookup{PID: f.pid, DebugDirs: f.debugDirs, Extent: f.extent, Types: f.types}
 	if f.pid < 0 {
 		return lookup, usageErrorf("-p needs a process id, not %d", f.pid)
 	}

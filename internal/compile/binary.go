@@ -42,6 +42,8 @@ type OpenOptions struct {
 	Context context.Context
 	// Extent is how much of each value is shown.
 	Extent fetch.Extent
+	// Types are files with more DWARF, whose types casts may name.
+	Types []string
 }
 
 // Binary is an ELF file that specs are compiled against. It reads only what
@@ -92,6 +94,13 @@ func Open(f *os.File, path string, o OpenOptions) (*Binary, error) {
 	b.text = sync.OnceValue(b.newText)
 	b.exits, b.hosts = sync.OnceValue(b.newExits), map[returns.Process]*returns.Host{}
 	b.decoded, b.goHosts = map[uint64]decoding{}, map[uint64]*goHost{}
+	for _, path := range o.Types {
+		types, err := opened.OpenTypes(path)
+		if err != nil {
+			return nil, errors.Join(err, b.Close())
+		}
+		b.values.MoreTypes = append(b.values.MoreTypes, types)
+	}
 	return b, nil
 }
 

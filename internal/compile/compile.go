@@ -3,9 +3,11 @@ package compile
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/goprobe/goprobe/internal/compile/check"
 	"github.com/goprobe/goprobe/internal/compile/fetch"
 	"github.com/goprobe/goprobe/internal/compile/returns"
 	"github.com/goprobe/goprobe/internal/ir"
@@ -22,8 +24,8 @@ type Options struct {
 	Exact bool
 	// Floats reads vector registers for $params and the like too.
 	Floats bool
-	// Asked is the text of flags that use values, which names them as a spec does.
-	Asked string
+	// Run, if set, has a filter and flags that use values, and what they seek in the program.
+	Run *check.Run
 	// NoInlines leaves out inlined copies.
 	NoInlines bool
 	// MaxProbes limits the sites of one spec. Zero means DefaultMaxProbes.
@@ -40,7 +42,8 @@ type Options struct {
 type compilation struct {
 	*Binary
 	Options
-	spec *probespec.Spec
+	// spec is the written one, with the values that Run seeks.
+	spec, written *probespec.Spec
 	// wantsValues is set if anything is read at the sites, and wantsFrame if
 	// that is best done after the prologue.
 	wantsValues, wantsFrame bool
@@ -58,7 +61,8 @@ type failure struct {
 // Compile returns the probe that a spec means, or one for each function that
 // its glob matches. What is wrong with the spec is a *probespec.Error.
 func (b *Binary) Compile(spec *probespec.Spec, o Options) ([]ir.Probe, error) {
-	c := &compilation{Binary: b, Options: o, spec: spec, wantsValues: len(spec.Args) > 0, wantsFrame: fetch.WantsFrame(spec)}
+	c := &compilation{Binary: b, Options: o, spec: o.Run.Extend(spec), written: spec}
+	c.wantsValues, c.wantsFrame = len(c.spec.Args) > 0, fetch.WantsFrame(c.spec)
 	targets, err := c.targets()
 	if err != nil {
 		return nil, err
@@ -146,7 +150,7 @@ func (c *compilation) checkCount(n int, what string) error {
 
 func (c *compilation) probe(t *target) (ir.Probe, error) {
 	c.checkResults(t)
-	args, notes, err := c.values.Args(c.spec, t.places())
+	args, notes, err := c.values.ArgsFor(c.Run, c.written, t.places())
 	if err != nil {
 		return ir.Probe{}, err
 	}
@@ -175,6 +179,11 @@ func (c *compilation) probe(t *target) (ir.Probe, error) {
 // flags returns the options in force, as a command line gives them.
 func (c *compilation) flags() []string {
 	flags := c.values.DebugFlags()
+	for _, path := range c.options.Types {
+		if whole, err := filepath.Abs(path); err == nil {
+			flags = append(flags, "--types="+whole)
+		}
+	}
 	if c.Exact {
 		flags = append(flags, "--exact")
 	}
@@ -195,7 +204,7 @@ func (c *compilation) flags() []string {
 
 // narrowed returns a spec that compiles to t's probe alone.
 func (c *compilation) narrowed(t *target, event string) string {
-	spec := *c.spec
+	spec := *c.written
 	if c.glob {
 		spec.Point = t.point
 		if spec.Event.Text != "" {

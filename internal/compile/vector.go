@@ -15,7 +15,7 @@ const unaskedVector = "in a vector register: name it, or add --floats"
 // that neither the spec nor a flag names. For tracefs, which cannot read them at all,
 // one function of a glob is no reason to refuse the others.
 func (c *compilation) spareVectors(args [][]ir.Arg) {
-	asked := strings.FieldsFunc(c.Asked, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	asked := strings.FieldsFunc(c.Run.Text(), func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	for _, site := range args {
 		for i := range site {
 			arg := &site[i]

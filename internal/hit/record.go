@@ -66,4 +66,6 @@ type Hit struct {
 	// Time is the record's, moved up where needed to keep hits in order.
 	Time       uint64
 	LostBefore uint64
+	// names has what NameAddresses found, by argument.
+	names []string
 }

@@ -3,6 +3,7 @@ package hit
 import (
 	"cmp"
 	"encoding/binary"
+	"encoding/hex"
 	"math"
 	"slices"
 	"strconv"
@@ -87,6 +88,8 @@ func (v Value) Kind() ir.Kind {
 		return ir.Unavailable
 	case v.cell.Kind == ir.Join || v.cell.Format == ir.FormatTime:
 		return ir.String
+	case v.cell.Format.NamesAddress():
+		return ir.Label
 	case v.cell.Kind != ir.Ref:
 		return v.cell.Kind
 	case v.Uint() == 0:
@@ -111,6 +114,8 @@ func (v Value) Cause() string {
 		return c.Text
 	case c.Format == ir.FormatTime:
 		return cmp.Or(v.Index(0).Cause(), v.Index(1).Cause())
+	case c.Format.NamesAddress():
+		return v.Index(0).Cause()
 	case c.Status == 0:
 		return v.causeOfAll()
 	}
@@ -199,6 +204,10 @@ func (v Value) Bytes(buffer *[]byte) []byte {
 		out = utf8.AppendRune(out, rune(v.Uint()))
 	case c.Format == ir.FormatTime:
 		out = time.Unix(v.Index(0).Int(), v.Index(1).Int()).UTC().AppendFormat(out, time.RFC3339Nano)
+	case c.Format.NamesAddress():
+		out = v.appendName(out)
+	case c.Format == ir.FormatHex:
+		out = hex.AppendEncode(out, v.hit.Record.Span(v.base+c.Slot))
 	case c.Unit > 1:
 		out = appendWide(out, v.hit.Record.Span(v.base+c.Slot), c.Unit)
 	default:

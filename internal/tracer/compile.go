@@ -2,7 +2,6 @@ package tracer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -25,6 +24,8 @@ type Lookup struct {
 	Offline  bool
 	// Extent is how much of each value is shown.
 	Extent fetch.Extent
+	// Types are files with more DWARF, whose types casts may name.
+	Types []string
 }
 
 // Open finds and opens a binary, whose downloads ctx cancels. The caller closes it.
@@ -40,7 +41,7 @@ func (l Lookup) Open(ctx context.Context, name string, log Log) (*compile.Binary
 		log.Warn(found.Warning)
 	}
 	return compile.Open(found.File, found.Path, compile.OpenOptions{
-		Name: name, DebugDirs: l.DebugDirs, Root: found.Root, Progress: l.Progress, Offline: l.Offline, Context: ctx, Extent: l.Extent,
+		Name: name, DebugDirs: l.DebugDirs, Root: found.Root, Progress: l.Progress, Offline: l.Offline, Context: ctx, Extent: l.Extent, Types: l.Types,
 	})
 }
 
@@ -81,6 +82,19 @@ func (s Source) Compile(ctx context.Context, log Log) (*Compiled, error) {
 	if err != nil {
 		return nil, err
 	}
+	c, err := s.compile(ctx, binary)
+	for err == nil && s.Run != nil && s.Run.Seek(c.Probes) {
+		c, err = s.compile(ctx, binary)
+	}
+	if err != nil {
+		binary.Close()
+		return nil, err
+	}
+	log.Notes(c.notes)
+	return c, nil
+}
+
+func (s Source) compile(ctx context.Context, binary *compile.Binary) (*Compiled, error) {
 	c := &Compiled{Binary: binary, Origins: map[string]Spec{}}
 	for _, spec := range s.Specs {
 		probes, err := binary.Compile(spec.Spec, s.Options)
@@ -89,14 +103,12 @@ func (s Source) Compile(ctx context.Context, log Log) (*Compiled, error) {
 		}
 		// Whatever came of a download that was cut short is not the answer.
 		if ctx.Err() != nil {
-			return nil, errors.Join(ctx.Err(), binary.Close())
+			return nil, ctx.Err()
 		}
 		if err != nil {
-			binary.Close()
 			return nil, spec.Locate(err)
 		}
 	}
-	log.Notes(c.notes)
 	return c, nil
 }
 

@@ -5,12 +5,10 @@ import (
 	"context"
 	"io"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/goprobe/goprobe/internal/backend/bpfgen"
 	"github.com/goprobe/goprobe/internal/compile"
-	"github.com/goprobe/goprobe/internal/compile/filter"
+	"github.com/goprobe/goprobe/internal/compile/check"
 	"github.com/goprobe/goprobe/internal/compile/returns"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/tracer/registry"
@@ -37,7 +35,7 @@ type Options struct {
 	Counters  []stream.Counter
 	Stack     bool
 
-	// Summary sums hits in the kernel, for each value named in By. Timed makes
+	// Summary sums hits in the kernel, for each [NAME=]VALUE[:TYPE] in By. Timed makes
 	// each point a return, and sums the latencies too.
 	Summary, Timed bool
 	By             []string
@@ -75,6 +73,12 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 	if o.Scope.hasProcess() {
 		bpfgen.Preload()
 	}
+	by, err := check.ParseFlags(o.By...)
+	if err != nil {
+		return err
+	}
+	run := &check.Run{Where: o.Where, Flags: by}
+	o.By, o.Source.Run = check.Names(by), run
 	switch {
 	case o.Watch:
 		err = p.addWatch(ctx, o)
@@ -96,15 +100,8 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 		Process: o.Scope.hasProcess(), Launched: o.Scope.Command != nil, Follow: o.Scope.Follow, Cgroup: o.Scope.Cgroup,
 		Summary: o.Summary, Timed: o.Timed, By: o.By, Shared: o.Share != "", Backlog: o.Backlog,
 	}
-	if o.Where != nil {
-		if request.Filters, err = filter.Bind(o.Where, p.probes()); err != nil {
-			return err
-		}
-	}
-	for _, name := range o.By {
-		if err := promote(name, p.probes()); err != nil {
-			return err
-		}
+	if request.Filters, err = run.Bind(p.probes()); err != nil {
+		return err
 	}
 	if o.Watch {
 		request.WatchSize = p.watched.Size
@@ -114,6 +111,9 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 	}
 	return p.request.CheckMachine()
 }
+
+// By returns the names of the values that a summary is split by.
+func (p *Plan) By() []string { return p.request.By }
 
 // Close closes the probed files.
 func (p *Plan) Close() {
@@ -146,9 +146,6 @@ func (p *Plan) survey(log Log) (*survey.Survey, error) {
 }
 
 func (p *Plan) addSpecs(ctx context.Context, o Options) error {
-	if o.Source.Asked = strings.Join(o.By, " "); o.Where != nil {
-		o.Source.Asked += " " + o.Where.Text
-	}
 	if o.Timed {
 		for _, spec := range o.Source.Specs {
 			point := &spec.Point
@@ -205,25 +202,6 @@ func (p *Plan) addEvents(patterns []string) error {
 			return err
 		}
 		p.sources = append(p.sources, source)
-	}
-	return nil
-}
-
-// promote makes what a name in By means an argument of that name at each site,
-// where it is a member of one.
-func promote(name string, probes []ir.Probe) error {
-	paths, err := filter.Paths(name, probes)
-	if err != nil {
-		return err
-	}
-	for i := range probes {
-		for j, path := range paths[i] {
-			site := &probes[i].Sites[j]
-			if path != nil && !slices.ContainsFunc(site.Args, func(arg ir.Arg) bool { return arg.Name == name }) {
-				member := ir.Arg{Name: name, AtEntry: site.Args[path[0]].AtEntry, Value: *ir.Resolve(site.Args, path)}
-				site.Args = append(slices.Clip(site.Args), member)
-			}
-		}
 	}
 	return nil
 }

@@ -55,6 +55,8 @@ func dynamicObstacle(arg *ir.Arg) obstacle {
 			why = threadLocal
 		case v.Uses(ir.OpEntry):
 			why = fromEntry
+		case v.Format.NamesAddress() || v.Format == ir.FormatHex:
+			why = "is turned into text by goprobe itself"
 		}
 	})
 	return why

@@ -7,6 +7,7 @@ import (
 
 	"github.com/goprobe/goprobe/internal/binary"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/compile/check"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/probespec"
@@ -19,6 +20,11 @@ type request struct {
 	notes  []string
 	extent Extent
 	types  map[lang.TypeKey]*typeNode
+	// moreTypes is the DWARF of --types.
+	moreTypes []*debuginfo.Data
+	// printed has, while a run's values are sought, each name that the run prints.
+	// Those of other specs are nil.
+	printed map[string]*probespec.Arg
 }
 
 // item is one value of a spec, once $params and its like are expanded.
@@ -43,6 +49,11 @@ func (e *unreadableError) Unwrap() error { return e.spec }
 // some sites have is ir.Unavailable at the rest, and one that none has is a
 // *probespec.Error.
 func (b *Binary) Args(spec *probespec.Spec, sites []Site) (args [][]ir.Arg, notes []string, err error) {
+	return b.ArgsFor(nil, spec, sites)
+}
+
+// ArgsFor is Args, and then as hidden arguments what a run seeks. run may be nil.
+func (b *Binary) ArgsFor(run *check.Run, spec *probespec.Spec, sites []Site) (args [][]ir.Arg, notes []string, err error) {
 	r := b.newRequest(spec)
 	frames := make([]*frame, len(sites))
 	for i := range sites {
@@ -52,6 +63,12 @@ func (b *Binary) Args(spec *probespec.Spec, sites []Site) (args [][]ir.Arg, note
 	if err != nil {
 		return nil, nil, err
 	}
+	sources := make([]string, len(items))
+	for i := range items {
+		if sources[i] = items[i].source(); !items[i].optional {
+			items[i].Arg = split(spec.Text, items[i].Arg, frames)
+		}
+	}
 	names := nameItems(items)
 	args = make([][]ir.Arg, len(sites))
 	for i, it := range items {
@@ -60,18 +77,21 @@ func (b *Binary) Args(spec *probespec.Spec, sites []Site) (args [][]ir.Arg, note
 			return nil, nil, err
 		}
 		for site, arg := range column {
-			arg.Name, arg.Source = names[i], it.source()
+			arg.Name, arg.Source = names[i], sources[i]
 			args[site] = append(args[site], arg)
 		}
 	}
-	return args, r.notes, nil
+	if run != nil && len(sites) > 0 {
+		err = r.seek(run, items, frames, args)
+	}
+	return args, r.notes, err
 }
 
 func (b *Binary) newRequest(spec *probespec.Spec) *request {
 	if b.types == nil {
 		b.types = map[lang.TypeKey]*typeNode{}
 	}
-	return &request{extent: b.Extent, types: b.types, file: b.File, spec: spec}
+	return &request{extent: b.Extent, types: b.types, moreTypes: b.MoreTypes, file: b.File, spec: spec}
 }
 
 // WantsFrame reports whether a spec's values are better read after the
@@ -79,26 +99,34 @@ func (b *Binary) newRequest(spec *probespec.Spec) *request {
 // it names variables, and nothing that depends on the caller's registers.
 func WantsFrame(spec *probespec.Spec) bool {
 	variables, registers := false, false
-	for _, arg := range spec.Args {
-		switch v := root(arg.Value).(type) {
+	walk(spec, func(v probespec.Value) {
+		switch v := v.(type) {
 		case *probespec.Variable:
 			variables = true
 		case *probespec.Register:
 			registers = true
 		case *probespec.Builtin:
-			variables = variables || isGroup(v)
+			variables = variables || isGroup(v) && v.Name != probespec.BuiltinResults
 			registers = registers || v.Name == probespec.BuiltinArg || v.Name == probespec.BuiltinStack
 		}
-	}
+	})
 	return variables && !registers
 }
 
-// ReadsResult reports whether any value of a spec starts from $retval.
+// ReadsResult reports whether any value of a spec uses $retval.
 func ReadsResult(spec *probespec.Spec) bool {
-	return slices.ContainsFunc(spec.Args, func(arg probespec.Arg) bool {
-		v, ok := root(arg.Value).(*probespec.Builtin)
-		return ok && v.Name == probespec.BuiltinRetval
+	reads := false
+	walk(spec, func(v probespec.Value) {
+		b, ok := v.(*probespec.Builtin)
+		reads = reads || ok && (b.Name == probespec.BuiltinRetval || b.Name == probespec.BuiltinResults)
 	})
+	return reads
+}
+
+func walk(spec *probespec.Spec, visit func(probespec.Value)) {
+	for _, arg := range spec.Args {
+		probespec.Walk(arg.Value, visit)
+	}
 }
 
 // NeedsEntry overrules WantsFrame for one function: its result is returned in
@@ -114,24 +142,13 @@ func (b *Binary) NeedsEntry(spec *probespec.Spec, fn *debuginfo.Function) bool {
 	return f.Scope() != nil && slices.ContainsFunc(f.Call().Results, func(s lang.Slot) bool { return s.Location.X.Uses(ir.OpEntry) })
 }
 
-// operand returns the value that v is derived from, or nil.
+// operand returns the value that v leads on from, or nil.
 func operand(v probespec.Value) probespec.Value {
-	switch v := v.(type) {
-	case *probespec.Member:
-		return v.X
-	case *probespec.Index:
-		return v.X
-	case *probespec.Deref:
-		return v.X
-	case *probespec.AddressOf:
-		return v.X
-	case *probespec.Entry:
-		return v.X
-	case *probespec.Memory:
-		return v.X
-	default:
-		return nil
+	_, isCast := v.(*probespec.Cast)
+	if all := probespec.Operands(v); len(all) > 0 && (isCast || !check.IsComputed(v)) {
+		return all[0]
 	}
+	return nil
 }
 
 func root(v probespec.Value) probespec.Value {
@@ -142,7 +159,7 @@ func root(v probespec.Value) probespec.Value {
 }
 
 func isGroup(v *probespec.Builtin) bool {
-	return v.Name == probespec.BuiltinParams || v.Name == probespec.BuiltinLocals || v.Name == probespec.BuiltinVars
+	return v.Name == probespec.BuiltinParams || v.Name == probespec.BuiltinLocals || v.Name == probespec.BuiltinVars || v.Name == probespec.BuiltinResults
 }
 
 func (it item) source() string {
@@ -208,7 +225,7 @@ func (r *request) column(it item, frames []*frame) ([]ir.Arg, error) {
 		case !errors.As(err, &fault):
 			return nil, err
 		case failure == nil:
-			failure = fault
+			failure = err
 		}
 		column[i].Value = lang.Unavailable(cause)
 		failed++

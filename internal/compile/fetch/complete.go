@@ -32,9 +32,9 @@ func (b *Binary) Completions(site Site, vars []Variable, partial string) []strin
 		}
 	}
 	if strings.HasPrefix(partial, "$") {
-		names = append(names, "$comm", "$params", "$locals", "$vars", "$stack", "$arg1")
+		names = append(names, "$comm", "$params", "$locals", "$vars", "$stack", "$arg1", "$pid", "$tid", "$cpu", "$caller")
 		if site.IsReturn() {
-			names = append(names, "$latency")
+			names = append(names, "$latency", "$results")
 		}
 		if site.Language == debuginfo.Go {
 			names = append(names, "$goid")

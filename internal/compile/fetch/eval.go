@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/compile/check"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/internal/lang/golang"
@@ -17,7 +18,7 @@ func rawMemory(p lang.Place) lang.Object { return lang.Object{Place: p, Format: 
 func (f *frame) eval(v probespec.Value, typed bool) (lang.Object, error) {
 	switch v := v.(type) {
 	case *probespec.Variable:
-		return f.variable(v)
+		return f.nameOf(v)
 	case *probespec.Symbol:
 		return f.symbol(v, typed)
 	case *probespec.Register:
@@ -31,7 +32,9 @@ func (f *frame) eval(v probespec.Value, typed bool) (lang.Object, error) {
 			return lang.Object{}, f.needsReturn(v)
 		}
 		o, err := f.start.eval(v.X, typed)
-		o.Place = o.Then()
+		if o.Place = o.Then(); o.Fixed != nil {
+			o.Fixed = new(o.Fixed.MapExprs(ir.Entry))
+		}
 		return o, err
 	case *probespec.Memory:
 		return f.memory(v)
@@ -44,7 +47,7 @@ func (f *frame) eval(v probespec.Value, typed bool) (lang.Object, error) {
 	case *probespec.ImmediateString:
 		return lang.Object{Fixed: &ir.Value{Kind: ir.Label, Text: v.Text}}, nil
 	default:
-		return f.step(v)
+		return f.derived(v)
 	}
 }
 
@@ -96,6 +99,11 @@ func (f *frame) builtin(v *probespec.Builtin) (lang.Object, error) {
 		return f.sinceEntry(v, ir.Value{Kind: ir.Latency, Size: 8})
 	case probespec.BuiltinGoid:
 		return f.goroutineID(v)
+	case probespec.BuiltinPID, probespec.BuiltinTID, probespec.BuiltinCPU:
+		id, _ := check.ThreadValue(v)
+		return objectOf(id, nil), nil
+	case probespec.BuiltinCaller:
+		return f.caller(), nil
 	default:
 		return lang.Object{}, f.errorf(v.Span, "%s stands for several values, so it must stand alone", v)
 	}

@@ -52,7 +52,7 @@ func (f *frame) arg(arg probespec.Arg) (ir.Arg, error) {
 		return ir.Arg{}, err
 	}
 	sh := f.newShaper()
-	value, err := sh.cast(o, arg)
+	value, err := sh.show(o, arg)
 	if err != nil {
 		return ir.Arg{}, err
 	}

@@ -23,7 +23,12 @@ func (b *Binary) GlobalSite() Site {
 // Globals is Args for values that are read with no probe, and so from no thread.
 func (b *Binary) Globals(spec *probespec.Spec) (args []ir.Arg, notes []string, err error) {
 	for _, arg := range spec.Args {
-		if v, ok := root(arg.Value).(*probespec.Builtin); ok && v.Name != "pid" {
+		ofThread := false
+		probespec.Walk(arg.Value, func(v probespec.Value) {
+			b, ok := v.(*probespec.Builtin)
+			ofThread = ofThread || ok && b.Name != probespec.BuiltinPID
+		})
+		if ofThread {
 			return nil, nil, needsThread(spec, arg, "belongs to a thread at a probe")
 		}
 	}

@@ -47,6 +47,9 @@ func nameItems(items []item) []string {
 // shortName returns the last identifier in v, or "" if it has none.
 func shortName(v probespec.Value) string {
 	for ; v != nil; v = operand(v) {
+		if call, ok := v.(*probespec.Call); ok {
+			return identifier([]string{string(call.Func), shortName(call.X)})
+		}
 		words := ownWords(v)
 		for i := len(words) - 1; i >= 0; i-- {
 			if !lang.IsDigits(words[i]) {
@@ -96,6 +99,10 @@ func pathWords(v probespec.Value) []string {
 		return append(words, offset(v.N))
 	case *probespec.Memory:
 		return append(words, offset(v.Offset))
+	case *probespec.Element:
+		return append(words, pathWords(v.Key)...)
+	case *probespec.Call:
+		return append([]string{string(v.Func)}, words...)
 	case *probespec.Deref:
 		return append([]string{"deref"}, words...)
 	case *probespec.AddressOf:

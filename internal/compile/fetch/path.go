@@ -24,14 +24,44 @@ func (f *frame) step(v probespec.Value) (lang.Object, error) {
 	case *probespec.Member:
 		return f.member(o, x.String(), v.Name, v.Arrow)
 	case *probespec.Index:
-		return f.index(o, v, v.N)
+		if f.hasOwnIndex(o) {
+			return f.elementOf(o, x, probespec.Operand{Span: v.Span, Kind: probespec.OperandInt, Int: uint64(v.N), Negative: v.N < 0}.Expr())
+		}
+		return f.index(f.plainPointer(o), v, v.N)
 	default:
-		return f.index(o, v, 0)
+		return f.index(f.plainPointer(o), v, 0)
 	}
+}
+
+// hasOwnIndex reports whether o is a container, or text with no type, and so no
+// array or slice in which a constant index is a fixed offset.
+func (f *frame) hasOwnIndex(o lang.Object) bool {
+	if o.Type == nil {
+		return o.Fixed != nil && o.Fixed.Kind == ir.String
+	}
+	held := f.collection(o)
+	seq := f.sequence(held)
+	return f.Contents(held).Container != nil || seq != nil && (seq.Elem == nil || f.Meaning(held).Sequence == nil || !f.isPlain(o) && held.Type != o.Type)
+}
+
+func (f *frame) isPlain(o lang.Object) bool { return o.Type.Underlying().Kind == debuginfo.Pointer }
+
+// plainPointer returns the pointer that a smart one stands for, and otherwise o.
+func (f *frame) plainPointer(o lang.Object) lang.Object {
+	if o.Type == nil {
+		return o
+	}
+	contents := f.Contents(o)
+	if contents.Pointer == nil {
+		return o
+	}
+	f.intoOwned = f.intoOwned || contents.Owned && o.AtEntry
+	return *contents.Pointer
 }
 
 func (f *frame) untyped(at probespec.Span, what string) error {
 	return f.errorf(at, "%s has no type in the debug info, so it has no members or elements", what).
+		Hint("cast it, as in ((struct NAME *)%s)->MEMBER or ((int *)%[1]s)[1]", what).
 		Hint("give an offset and a type, as in +8(%%%s):u32 or @symbol+8:u32", f.Arch.SP)
 }
 
@@ -110,11 +140,21 @@ func (f *frame) member(o lang.Object, owner string, name probespec.Name, arrow b
 	if o.Type == nil {
 		return lang.Object{}, f.untyped(name.Span, owner)
 	}
+	if pointer := f.plainPointer(o); pointer.Type != o.Type {
+		// In C++ the arrow says which is meant. Elsewhere a member of its own comes first.
+		own, _ := f.Search(o, name.Text)
+		if follows := f.Of(o.Type.Underlying().Language).FollowsPointers(); follows && len(own) == 0 || !follows && arrow {
+			o = pointer
+		}
+	}
 	t := o.Type.Underlying()
 	switch isPointer := t.Kind == debuginfo.Pointer; {
 	case f.Of(t.Language).FollowsPointers():
 		for i := 0; i < lang.MaxNesting && o.Type.Underlying().Kind == debuginfo.Pointer; i++ {
 			o = f.Follow(o)
+		}
+		if own, _ := f.Search(o, name.Text); isPointer && len(own) == 0 && f.Contents(o).Pointer != nil {
+			return f.member(o, owner, name, arrow)
 		}
 	case arrow && (isPointer || t.Kind == debuginfo.Array):
 		o = f.Follow(o)
@@ -125,7 +165,7 @@ func (f *frame) member(o lang.Object, owner string, name probespec.Name, arrow b
 	}
 	switch t = o.Type.Underlying(); {
 	case !lang.IsRecord(t):
-		return lang.Object{}, f.errorf(name.Span, "%s has no members: its type is %s", owner, o.Type)
+		return lang.Object{}, f.noMembers(o, owner, name)
 	case t.Incomplete():
 		return lang.Object{}, f.errorf(name.Span, "the debug info declares %s but does not list its members", o.Type).
 			Hint("give an offset and a type, as in +8(%s):u32; with clang, -fstandalone-debug keeps the members", owner)
@@ -144,6 +184,14 @@ func (f *frame) member(o lang.Object, owner string, name probespec.Name, arrow b
 		return lang.Object{}, f.errorf(name.Span, "%s inherits more than one %q", o.Type, name.Text).
 			Hint("name the part that has it, as in %s.BASE.%s; its members are %s", owner, name, listed(names))
 	}
+}
+
+func (f *frame) noMembers(o lang.Object, owner string, name probespec.Name) error {
+	err := f.errorf(name.Span, "%s has no members: its type is %s", owner, o.Type)
+	if o.Type.Underlying().Kind == debuginfo.Void {
+		err.Hint("say what it points to, as in ((struct NAME *)%s)->%s", owner, name)
+	}
+	return err
 }
 
 // listed joins the first of many names.

@@ -5,6 +5,7 @@ package fetch
 
 import (
 	"github.com/goprobe/goprobe/internal/binary"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/internal/lang/golang"
@@ -15,6 +16,8 @@ import (
 type Binary struct {
 	*binary.File
 	Extent Extent
+	// MoreTypes is other DWARF, whose types casts may name.
+	MoreTypes []*debuginfo.Data
 	// types is the table of those that deep values lead to.
 	types map[lang.TypeKey]*typeNode
 }

@@ -18,7 +18,7 @@ import (
 func (f *frame) variable(v *probespec.Variable) (lang.Object, error) {
 	data, err := f.DWARF()
 	if err != nil {
-		return lang.Object{}, f.noVariable(v, v.Name)
+		return lang.Object{}, absentError{f.noVariable(v, v.Name)}
 	}
 	readings := f.readings(v.Name)
 	for _, reading := range readings {
@@ -35,7 +35,7 @@ func (f *frame) variable(v *probespec.Variable) (lang.Object, error) {
 			return f.members(o, reading)
 		}
 	}
-	return lang.Object{}, f.noVariable(v, readings[len(readings)-1].Root)
+	return lang.Object{}, absentError{f.noVariable(v, readings[len(readings)-1].Root)}
 }
 
 // readings returns the ways to part a dotted name into a variable and its members,
@@ -204,6 +204,9 @@ func isSourceVariable(v *debuginfo.Variable) bool {
 
 // group returns the values that $params, $locals or $vars stands for.
 func (f *frame) group(v *probespec.Builtin) ([]probespec.Value, error) {
+	if v.Name == probespec.BuiltinResults {
+		return f.results(v)
+	}
 	var values []probespec.Value
 	if f.USDT != nil && v.Name != probespec.BuiltinLocals {
 		for i := range splitOperands(f.USDT.Args) {
@@ -225,6 +228,27 @@ func (f *frame) group(v *probespec.Builtin) ([]probespec.Value, error) {
 			name := probespec.Name{Span: v.Span, Text: local.Name, Quoted: true}
 			values = append(values, &probespec.Variable{Span: v.Span, Name: name})
 		}
+	}
+	return values, nil
+}
+
+// results returns what $results stands for: Go's named results, and otherwise $retvalN.
+func (f *frame) results(v *probespec.Builtin) ([]probespec.Value, error) {
+	if !f.IsReturn() {
+		return nil, f.needsReturn(v)
+	} else if f.Scope() == nil {
+		return nil, f.needsDWARF(v)
+	}
+	var values []probespec.Value
+	slots := f.Call().Results
+	for i, slot := range slots {
+		var result probespec.Value = &probespec.Builtin{Span: v.Span, Name: probespec.BuiltinRetval, N: i + 1, Numbered: true}
+		if slot.Variable != nil && isSourceVariable(slot.Variable) {
+			result = &probespec.Variable{Span: v.Span, Name: probespec.Name{Span: v.Span, Text: slot.Variable.Name, Quoted: true}}
+		} else if len(slots) == 1 {
+			result = &probespec.Builtin{Span: v.Span, Name: probespec.BuiltinRetval}
+		}
+		values = append(values, result)
 	}
 	return values, nil
 }

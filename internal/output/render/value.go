@@ -41,11 +41,13 @@ func (e *encoder) pick(json, text string) {
 }
 
 // word writes a name: quoted in JSON, bare in text.
-func (e *encoder) word(s string) {
+func (e *encoder) word(s string) { e.wordOf(bytesOf(s)) }
+
+func (e *encoder) wordOf(s []byte) {
 	if e.json {
-		e.out = appendJSON(e.out, bytesOf(s))
+		e.out = appendJSON(e.out, s)
 	} else {
-		e.out = appendBare(e.out, bytesOf(s))
+		e.out = appendBare(e.out, s)
 	}
 }
 
@@ -110,7 +112,7 @@ func (e *encoder) value(v hit.Value) {
 		}
 		e.list(v.Parts())
 	case ir.Label:
-		e.word(v.Cell().Text)
+		e.wordOf(v.Bytes(&e.decoded))
 	case ir.Null:
 		e.raw("null")
 	case ir.Delta:

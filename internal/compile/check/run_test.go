@@ -1,8 +1,9 @@
-package filter
+package check
 
 import (
 	"errors"
-	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -43,7 +44,7 @@ func bindText(t *testing.T, text string) ([][]*ir.Expr, error) {
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}
-	return Bind(f, testProbes())
+	return (&Run{Where: f}).Bind(testProbes())
 }
 
 func TestBind(t *testing.T) {
@@ -56,12 +57,15 @@ func TestBind(t *testing.T) {
 		{true, false}: {
 			"n > -1", "5 < n", "n & 4", "n <= s.a[1]", `req->path ~ "/a*"`, `path ~ "/ab"`, "Color::Red == color", `color & Blue != "Red"`,
 			"s.ratio >= 2", "opt == Some", "opt != None", "opt.Some > 3", "ptr != NULL && c == 'a'", "ptr > color", "!(other == 1)",
+			"n*2 - s.a[1] == 5", "n - 7 < 0", "-n / 4 == -1", "n % -4 == 2", "1 << n == 64", "n << 64 == 0", "ptr / 2 > 0", "(s8)ptr == -1", "(n > 1) + 1 == 2",
+			"color & (Red | Blue)", `contains(path, "ab")`, `ends_with(path, "b") && !ends_with(path, "a")`, "len(path) == 3", "opt.Some * 2 == 8",
 			`label ~ "a*" || label != "abc"`,
 		},
 		{false, true}: {`n == "/ab"`, "!(n & 4)"},
 		{true, true}:  {"$latency > 10ms || other == 1"},
 		{false, false}: {
 			"n == 6 && other == 1", "n & 1", "n <= s.a[0]", `path ~ "/a"`, "opt == None", "opt != Some", "opt.Some > 4", "s.ratio < -3", "ptr == -1",
+			"n / (n - 6) == 0", "n / (n - 6) != 0", `contains(path, "ba")`,
 		},
 	} {
 		for _, text := range filters {
@@ -86,7 +90,7 @@ func TestTypeErrors(t *testing.T) {
 		{`path < "a"`, `path < "a"`, "no order"},
 		{`path ~ "*.c"`, `"*.c"`, "matches a prefix"},
 		{`ptr ~ "a*"`, "ptr", "needs a string"},
-		{"path & 1", "path & 1", "needs an integer"},
+		{"path & 1", "path", "needs an integer"},
 		{"ptr > 1.5", "1.5", "whole number"},
 		{"color == Bleu", "Bleu", "did you mean Blue?"},
 		{"opt == Nome", "Nome", "the cases are: None Some"},
@@ -95,6 +99,9 @@ func TestTypeErrors(t *testing.T) {
 		{"s.a[2] > 1", "s.a[2]", "reads 2 elements"},
 		{"ptr->next == 0", "next", "pointers are not followed"},
 		{"s.ratio < n", "s.ratio < n", "cannot compare a float with an integer"},
+		{"1 + s.ratio > 1", "s.ratio", "+ needs an integer"},
+		{`contains(ptr, "a")`, "ptr", "(char *)ptr"},
+		{"contains(path, n)", "n", "text in quotes"},
 		{"1 == 1", "1", "found a constant"},
 	} {
 		_, err := bindText(t, c.text)
@@ -107,13 +114,27 @@ func TestTypeErrors(t *testing.T) {
 	}
 }
 
-func TestPaths(t *testing.T) {
-	for name, want := range map[string]string{"n": "[[[0]] [[1]]]", "s.a[1]": "[[[4 1 1]] [[]]]", "req->path": "[[[1]] [[]]]"} {
-		if paths, err := Paths(name, testProbes()); err != nil || fmt.Sprint(paths) != want {
-			t.Errorf("%s: got %v, %v; want %s", name, paths, err, want)
+func TestFlagsOfDefinedEvents(t *testing.T) {
+	for text, want := range map[string]string{"n": "n=6", "s.a[1]": "s.a[1]=7", "half=n/2": "half=3", "n * s.a[0]": "n * s.a[0]=30"} {
+		flags, err := ParseFlags(text)
+		if err != nil {
+			t.Fatal(err)
 		}
-	}
-	if _, err := Paths("absent", testProbes()); err == nil {
-		t.Error("a name that no site has was resolved")
+		probes := testProbes()
+		if _, err := (&Run{Flags: flags}).Bind(probes); err != nil {
+			t.Fatal(err)
+		}
+		args := probes[0].Sites[0].Args
+		arg := args[slices.IndexFunc(args, func(a ir.Arg) bool { return a.Name == flags[0].Name })]
+		plan, err := hit.NewPlan(probes, hit.Options{MaxString: 6})
+		if err != nil {
+			t.Fatal(err)
+		}
+		read := eval.Read(&plan.Sites[0].Layout, &eval.Thread{Memory: strings.NewReader(memory)}, nil)
+		name, number, _ := strings.Cut(want, "=")
+		n, _ := strconv.ParseInt(number, 10, 64)
+		if holds, _ := read.Test(ir.Apply(ir.OpEq, arg.Value.X, ir.Const(n))); !holds || arg.Name != name {
+			t.Errorf("%s: got %s=%s, want %s", text, arg.Name, arg.Value.X, want)
+		}
 	}
 }
