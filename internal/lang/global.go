@@ -1,7 +1,9 @@
 package lang
 
 import (
+	"cmp"
 	"math"
+	"path"
 	"slices"
 
 	"github.com/goprobe/goprobe/elfsym"
@@ -23,17 +25,22 @@ func (f *Frame) Global(v *debuginfo.Variable) Object {
 	case o.Kind == debuginfo.Memory && o.X.Op == ir.OpAddr:
 		o = f.Located(v.Name, f.ELF.LocateAddr(uint64(o.X.N)), nil)
 	case o.Kind == debuginfo.Unavailable && (v.Declaration() || v.External):
-		name := v.LinkageName
-		if name == "" {
-			name = v.Name
-		}
 		// Some compilers give a thread-local no location, but it has a symbol.
-		symbols := slices.DeleteFunc(f.ELF.Lookup(name), func(s elfsym.Symbol) bool { return IsCode(s) || s.Local && s.File != "" })
+		symbols := slices.DeleteFunc(f.ELF.Lookup(cmp.Or(v.LinkageName, v.Name)), func(s elfsym.Symbol) bool { return IsCode(s) || s.Local && s.File != "" })
 		if symbols = elfsym.Select(symbols, ""); len(symbols) == 1 {
 			loc, err := f.ELF.Locate(symbols[0])
 			o = f.Located(v.Name, loc, err)
 		} else if v.Declaration() {
 			o.Location = Nowhere("it is only declared here, and this file never uses it")
+		}
+	case o.Cause == ir.OptimizedOut:
+		// On arm64, gcc does that to a static one too.
+		symbols := slices.DeleteFunc(f.ELF.Lookup(cmp.Or(v.LinkageName, v.Name)), func(s elfsym.Symbol) bool {
+			return s.Kind != elfsym.TLS || !s.Local || path.Base(s.File) != path.Base(v.UnitName())
+		})
+		if len(symbols) == 1 {
+			loc, err := f.ELF.Locate(symbols[0])
+			o = f.Located(v.Name, loc, err)
 		}
 	}
 	o.Type = v.Type
