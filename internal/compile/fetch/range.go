@@ -278,6 +278,8 @@ func (f *frame) lengthOf(o lang.Object) (n *ir.Expr, cause string) {
 	case contents.Container != nil:
 		f.intoOwned = f.intoOwned || contents.Owned && o.AtEntry
 		return contents.Container.Len()
+	case contents.Length != nil:
+		return contents.Length, ""
 	case seq != nil:
 		return seq.Length, seq.Cause
 	case t.Kind == debuginfo.Array && !isText(t) && t.Len() >= 0:

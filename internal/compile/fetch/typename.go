@@ -22,6 +22,9 @@ func (f *frame) typeNamed(name probespec.TypeName) (*debuginfo.Type, error) {
 		switch {
 		case err != nil:
 			return nil, err
+		case len(found) == 0 && f.Language == debuginfo.Go && f.Scope() == nil:
+			return nil, f.errorf(name.Span, "%s has no type %s", f.Name, name.Name).
+				Hint("a stripped program has only the types that its runtime needs, such as those of objects on the heap")
 		case len(found) == 0:
 			return nil, f.errorf(name.Span, "%s has no type %s", f.Name, name.Name).
 				Hint("--types FILE adds those of a file with debug info, as from: cc -g -fno-eliminate-unused-debug-types -c headers.c")
@@ -127,6 +130,9 @@ func (f *frame) convert(v *probespec.Cast) (lang.Object, error) {
 	t, err := f.typeNamed(v.Type)
 	if err != nil {
 		return lang.Object{}, err
+	}
+	if first, ok := f.spreads(v, t); ok {
+		return f.gather(first, t)
 	}
 	if !lang.IsInteger(t.Underlying()) || !lang.IsScalarSize(f.SizeOf(t)) {
 		pointer := probespec.Cast{Type: v.Type, X: v.X}

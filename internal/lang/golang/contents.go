@@ -85,8 +85,8 @@ func pointerContents(f *lang.Frame, o lang.Object) (c lang.Contents) {
 		return c
 	}
 	if errorFormats[target.Name] != nil {
-		if d, ok := types.Of(o.Type.Underlying()); ok {
-			c.Text = func(sh lang.DeepShaper) ir.Value { return joinError(f, sh, addr, ir.Addr(d.Addr), addr) }
+		if named := types.Named("*" + target.Name); len(named) == 1 {
+			c.Text = func(sh lang.DeepShaper) ir.Value { return joinError(f, sh, addr, ir.Addr(named[0].Addr), addr) }
 		}
 	}
 	c.Show = func(sh lang.DeepShaper) ir.Value {

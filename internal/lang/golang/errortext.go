@@ -210,6 +210,17 @@ func byNumber(path string, formats ...format) format {
 	}
 }
 
+// oneOf is the format of a number that has a name.
+func oneOf(names []string) format {
+	formats := make([]format, len(names))
+	for i, name := range names {
+		if name != "" {
+			formats[i] = text(name)
+		}
+	}
+	return byNumber("", formats...)
+}
+
 // unspelled is the format of what cannot be worked out from outside the program.
 func unspelled(w *writer, _ lang.Object) ir.Value {
 	unknown := lang.Unavailable("only the program can spell this value of its type")

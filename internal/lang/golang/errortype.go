@@ -59,6 +59,9 @@ var errorTexts = map[string]string{
 	"net.timeoutError":                         "i/o timeout",
 	"net/http.MaxBytesError":                   "http: request body too large",
 	"net/http.ProtocolError":                   "{ErrorString}",
+	"net/http.http2ConnectionError":            "connection error: {:h2}",
+	"net/http.http2GoAwayError":                "http2: server sent GOAWAY and closed the connection; LastStreamID={LastStreamID}, ErrCode={ErrCode:h2}, debug={DebugData:q}",
+	"net/http.http2connError":                  "http2: connection error: {Code:h2}: {Reason}",
 	"net/http.http2duplicatePseudoHeaderError": "duplicate pseudo-header {:q}",
 	"net/http.http2goAwayFlowError":            "connection exceeded flow control window size",
 	"net/http.http2headerFieldNameError":       "invalid header field name {:q}",
@@ -108,14 +111,36 @@ var addressFormats = map[string]format{
 	"net.pipeAddr": text("pipe"),
 }
 
+// tlsAlerts are those that every known release names.
+var tlsAlerts = []string{
+	0: "close notify", 10: "unexpected message", 20: "bad record MAC", 21: "decryption failed",
+	22: "record overflow", 30: "decompression failure", 40: "handshake failure", 42: "bad certificate",
+	43: "unsupported certificate", 44: "revoked certificate", 45: "expired certificate", 46: "unknown certificate",
+	47: "illegal parameter", 48: "unknown certificate authority", 49: "access denied", 50: "error decoding message",
+	51: "error decrypting message", 60: "export restriction", 70: "protocol version not supported", 71: "insufficient security level",
+	80: "internal error", 86: "inappropriate fallback", 90: "user canceled", 100: "no renegotiation",
+	109: "missing extension", 110: "unsupported extension", 111: "certificate unobtainable", 112: "unrecognized name",
+	113: "bad certificate status response", 114: "bad certificate hash value", 115: "unknown PSK identity", 116: "certificate required",
+	120: "no application protocol",
+}
+
+var http2Codes = []string{
+	"NO_ERROR", "PROTOCOL_ERROR", "INTERNAL_ERROR", "FLOW_CONTROL_ERROR", "SETTINGS_TIMEOUT", "STREAM_CLOSED", "FRAME_SIZE_ERROR",
+	"REFUSED_STREAM", "CANCEL", "COMPRESSION_ERROR", "CONNECT_ERROR", "ENHANCE_YOUR_CALM", "INADEQUATE_SECURITY", "HTTP_1_1_REQUIRED",
+}
+
 func init() {
 	verbs = map[string]format{
 		"q": quoted, "timeq": timeQuoted, "type": typeName, "lines": joined, "wait": waitStatus,
-		"ip": ipAddress, "addr": method("String", addressFormats),
+		"desc": descriptorName, "h2": oneOf(http2Codes), "ip": ipAddress, "addr": method("String", addressFormats),
 	}
+	alert := inTurn(text("tls: "), oneOf(tlsAlerts))
 	intoField := text("json: cannot unmarshal {Value} into Go struct field {Struct}.{Field} of type {Type:type}")
 	intoValue := text("json: cannot unmarshal {Value} into Go value of type {Type:type}")
 	errorFormats = map[string]format{
+		"crypto/tls.alert": alert, "crypto/tls.AlertError": alert,
+		"net/http.http2StreamError":  inTurn(text("stream error: stream ID {StreamID}; {Code:h2}"), optional("Cause", "; {Cause}")),
+		"runtime.TypeAssertionError": failedAssertion,
 		"crypto/x509.CertificateInvalidError": byNumber("Reason",
 			text("x509: certificate is not authorized to sign other certificates"),
 			text("x509: certificate has expired or is not yet valid: {Detail}")),

@@ -208,3 +208,21 @@ func csvError(w *writer, o lang.Object) ir.Value {
 	return ir.When(isFieldCount, text("record on line {Line}: {Err}")(w, o), ir.Concat(
 		ir.When(oneLine, ir.Literal(""), text("record on line {StartLine}; ")(w, o)), text("parse error on line {Line}, column {Column}: {Err}")(w, o)))
 }
+
+// descriptorName is the name of the type whose descriptor o points to.
+func descriptorName(w *writer, o lang.Object) ir.Value { return dynamicName(w.Frame, w.number(o)) }
+
+// failedAssertion is runtime.TypeAssertionError, but for two types of one name.
+func failedAssertion(w *writer, o lang.Object) ir.Value {
+	name := func(field string) *ir.Expr {
+		offset, star := nameOffset(w.Frame, w.number(w.field(o, field)))
+		return ir.Apply(ir.OpAdd, offset, star)
+	}
+	static := ifSet("_interface", text("{_interface:desc}"), text("interface"))
+	differs := func(w *writer, o lang.Object) ir.Value {
+		return ir.When(ir.Apply(ir.OpEq, name("concrete"), name("asserted")), unspelled(w, o), text(" is {concrete:desc}, not {asserted:desc}")(w, o))
+	}
+	lacks := text("{concrete:desc} is not {asserted:desc}: missing method {missingMethod}")
+	return inTurn(text("interface conversion: "),
+		ifSet("concrete", ifSet("missingMethod", lacks, inTurn(static, differs)), inTurn(static, text(" is nil, not {asserted:desc}"))))(w, o)
+}

@@ -58,10 +58,8 @@ func dynamicName(f *lang.Frame, typ *ir.Expr) ir.Value {
 	}
 	op, n := ir.Apply, ir.Const
 	types := ir.Addr(table.Start)
-	flags := ir.Load(ir.Offset(typ, 2*f.WordSize()+4), 1)
-	name := op(ir.OpAdd, types, ir.Load(ir.Offset(typ, 4*f.WordSize()+8), 4))
-	// T shares the name of *T, with a flag that says to skip the star.
-	star := ir.Bits(flags, 1, 1, false)
+	offset, star := nameOffset(f, typ)
+	name := op(ir.OpAdd, types, offset)
 	// After a byte of flags comes the length, as a varint of one or two bytes.
 	low, high := ir.Load(ir.Offset(name, 1), 1), ir.Load(ir.Offset(name, 2), 1)
 	long := op(ir.OpShr, low, n(7))
@@ -77,4 +75,11 @@ func dynamicName(f *lang.Frame, typ *ir.Expr) ir.Value {
 		{Match: []uint64{0}, Value: text},
 		{Value: lang.Unavailable(foreignType)},
 	}}
+}
+
+// nameOffset returns where a descriptor's name is among the types. T shares the name
+// of *T, and then star is 1, the bytes to skip.
+func nameOffset(f *lang.Frame, typ *ir.Expr) (offset, star *ir.Expr) {
+	flags := ir.Load(ir.Offset(typ, 2*f.WordSize()+4), 1)
+	return ir.Load(ir.Offset(typ, 4*f.WordSize()+8), 4), ir.Bits(flags, 1, 1, false)
 }
