@@ -115,9 +115,14 @@ func (v *Call) String() string {
 }
 
 func (v *Cast) String() string {
-	x := v.X.String()
-	if _, bare := v.X.(*Builtin); v.Type.StarsFirst || !bare && !startsWord(x) {
-		x = "(" + enclosed(v.X) + ")"
+	x := enclosed(v.X)
+	switch v.X.(type) {
+	case *Literal, *Binary, *Unary, *Condition:
+		x = "(" + x + ")"
+	default:
+		if v.Type.StarsFirst || !startsWord(x) {
+			x = "(" + x + ")"
+		}
 	}
 	return "(" + v.Type.String() + ")" + x
 }
@@ -150,11 +155,11 @@ func inner(v Value) string {
 	case *Unary:
 		return string(v.Op) + "(" + enclosed(v.X) + ")"
 	case *Binary:
-		left := term(v.X)
+		left := term
 		if x, ok := v.X.(*Binary); ok && x.Op.precedence() >= v.Op.precedence() {
-			left = inner(x)
+			left = inner
 		}
-		return left + " " + string(v.Op) + " " + term(v.Y)
+		return left(v.X) + " " + string(v.Op) + " " + term(v.Y)
 	default:
 		return term(v)
 	}

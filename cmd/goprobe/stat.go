@@ -40,7 +40,7 @@ when the run ends and, with --interval, as they grow.`,
 	}
 	f.register(cmd)
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.by, "by", nil, "count each value of `NAME` apart (repeatable)")
+	flags.StringArrayVar(&f.by, "by", nil, "count each `[NAME=]VALUE[:TYPE]` apart (repeatable)")
 	flags.BoolVar(&f.latency, "latency", false, "time each call from its entry to its return")
 	flags.DurationVar(&f.interval, "interval", 0, "print the sums so far every `D`")
 	flags.StringVar(&f.sort, "sort", "", "put the rows with the largest `FIGURE` first: count, sum, p99 or max")

@@ -28,7 +28,7 @@ type targetFlags struct {
 }
 
 // compileFlags mean something only with a BINARY and a SPEC.
-var compileFlags = []string{"spec", "file", "exact", "returns", "no-inlines", "max-probes", "depth", "max-items", "floats"}
+var compileFlags = []string{"spec", "file", "exact", "returns", "no-inlines", "max-probes", "depth", "max-items", "types", "floats"}
 
 func (f *targetFlags) register(cmd *cobra.Command) {
 	f.specFlags.register(cmd)
@@ -94,6 +94,8 @@ func (f *targetFlags) traceOptions(cmd *cobra.Command, target, command []string)
 		return o, usageError{err}
 	}
 	switch compileFlag := firstChanged(cmd, compileFlags...); {
+	case len(target) == 0 && len(f.exprs)+len(f.files) > 0 && (f.pid != 0 || command != nil):
+		o.Source, err = f.source(cmd, []string{""}) // the process has the binaries
 	case len(target) == 0:
 		err = usageErrorf("name a BINARY and a SPEC, or defined events")
 	case target[0] != "-" && !isEventPattern(target[0]):

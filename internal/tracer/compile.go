@@ -61,6 +61,7 @@ func (s Spec) Locate(err error) error {
 
 // Source is specs for one binary, and how to compile them.
 type Source struct {
+	// Binary may be empty in a Plan that has a process, whose files are then searched.
 	Binary string
 	Specs  []Spec
 	Lookup
@@ -78,38 +79,61 @@ type Compiled struct {
 
 // Compile compiles the specs and logs their notes. The caller closes the binary.
 func (s Source) Compile(ctx context.Context, log Log) (*Compiled, error) {
-	binary, err := s.Open(ctx, s.Binary, log)
+	all, err := compileAll(ctx, []Source{s}, log)
 	if err != nil {
 		return nil, err
 	}
-	c, err := s.compile(ctx, binary)
-	for err == nil && s.Run != nil && s.Run.Seek(c.Probes) {
-		c, err = s.compile(ctx, binary)
-	}
-	if err != nil {
-		binary.Close()
-		return nil, err
-	}
-	log.Notes(c.notes)
-	return c, nil
+	return all[0], nil
 }
 
-func (s Source) compile(ctx context.Context, binary *compile.Binary) (*Compiled, error) {
-	c := &Compiled{Binary: binary, Origins: map[string]Spec{}}
+// compileAll is Compile for sources that share their names and their Run.
+func compileAll(ctx context.Context, sources []Source, log Log) (_ []*Compiled, err error) {
+	var all []*Compiled
+	defer func() {
+		for i := 0; err != nil && i < len(all); i++ {
+			all[i].Binary.Close()
+		}
+	}()
+	for _, s := range sources {
+		binary, err := s.Open(ctx, s.Binary, log)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, &Compiled{Binary: binary})
+	}
+	for again := true; again; {
+		var probes []ir.Probe
+		origins := map[string]Spec{}
+		for i, s := range sources {
+			all[i] = &Compiled{Binary: all[i].Binary, Origins: origins}
+			if err := all[i].compile(ctx, s); err != nil {
+				return nil, err
+			}
+			probes = append(probes, all[i].Probes...)
+		}
+		again = sources[0].Run != nil && sources[0].Run.Seek(probes)
+	}
+	for _, c := range all {
+		log.Notes(c.notes)
+	}
+	return all, nil
+}
+
+func (c *Compiled) compile(ctx context.Context, s Source) error {
 	for _, spec := range s.Specs {
-		probes, err := binary.Compile(spec.Spec, s.Options)
+		probes, err := c.Binary.Compile(spec.Spec, s.Options)
 		if err == nil {
 			err = c.add(spec, probes)
 		}
 		// Whatever came of a download that was cut short is not the answer.
 		if ctx.Err() != nil {
-			return nil, ctx.Err()
+			return ctx.Err()
 		}
 		if err != nil {
-			return nil, spec.Locate(err)
+			return spec.Locate(err)
 		}
 	}
-	return c, nil
+	return nil
 }
 
 // add drops a probe that is there already. It numbers one whose default name

@@ -51,17 +51,18 @@ type Options struct {
 // Plan is a target's programs, not yet loaded, and the files that they are
 // for. It must stay open for as long as its session.
 type Plan struct {
-	request *stream.Request
-	share   string
-	sources []stream.Source
-	files   []io.Closer
-	watched *watched
+	request   *stream.Request
+	share     string
+	debugDirs []string
+	sources   []stream.Source
+	files     []io.Closer
+	watched   *watched
 }
 
 // Prepare resolves a target and generates its programs. Options that no
 // machine could meet are a stream.ErrRequest.
 func Prepare(ctx context.Context, o Options) (*Plan, error) {
-	p := &Plan{share: o.Share}
+	p := &Plan{debugDirs: o.Source.DebugDirs, share: o.Share}
 	if err := p.prepare(ctx, o); err != nil {
 		p.Close()
 		return nil, err
@@ -112,9 +113,6 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 	return p.request.CheckMachine()
 }
 
-// By returns the names of the values that a summary is split by.
-func (p *Plan) By() []string { return p.request.By }
-
 // Close closes the probed files.
 func (p *Plan) Close() {
 	for _, file := range p.files {
@@ -159,13 +157,16 @@ func (p *Plan) addSpecs(ctx context.Context, o Options) error {
 	if len(o.Scope.Command) > 0 {
 		o.Source.Process.Command = o.Scope.Command[0]
 	}
-	compiled, err := o.Source.Compile(ctx, o.Log)
+	homes, err := o.Source.homes(ctx)
 	if err != nil {
 		return err
 	}
-	p.files = append(p.files, compiled.Binary)
-	p.sources = append(p.sources, sourcesIn(compiled.Binary, compiled.Probes)...)
-	return nil
+	all, err := compileAll(ctx, homes, o.Log)
+	for _, compiled := range all {
+		p.files = append(p.files, compiled.Binary)
+		p.sources = append(p.sources, sourcesIn(compiled.Binary, compiled.Probes)...)
+	}
+	return err
 }
 
 func sourcesIn(binary *compile.Binary, probes []ir.Probe) []stream.Source {

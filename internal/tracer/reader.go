@@ -86,7 +86,7 @@ func (r *Reader) Read(sink Sink) error {
 	var failure error
 	left, full := r.count, false
 	take := func(h *hit.Hit) bool {
-		failure = sink.Take(h, r.unwind(h))
+		failure = sink.Take(r.session.named(h), r.unwind(h))
 		left--
 		full = r.count > 0 && left == 0
 		return failure == nil && !full

@@ -12,6 +12,7 @@ import (
 
 	"github.com/goprobe/goprobe/internal/backend/bpfgen"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/output/unwind"
 	"github.com/goprobe/goprobe/internal/tracer/stream"
 	"github.com/goprobe/goprobe/internal/tracer/survey"
 )
@@ -31,6 +32,9 @@ type Session struct {
 	survey *survey.Survey
 	// watched is set if the hits are writes to it.
 	watched *watched
+	// names is set if some value is an address that gets a name, by files in debugDirs too.
+	names     *unwind.Unwinder
+	debugDirs []string
 	// stayAttached calls off detachWhenLate, or waits for it.
 	stayAttached func()
 }
@@ -38,7 +42,7 @@ type Session struct {
 // Attach puts a plan's probes in place, or joins the stream that already has
 // them under the plan's shared name.
 func (r *Run) Attach(p *Plan) (*Session, error) {
-	s := &Session{Run: r}
+	s := &Session{Run: r, debugDirs: p.debugDirs}
 	if p.share == "" {
 		return s.adopt(s.create(p))
 	}
@@ -56,6 +60,10 @@ func (s *Session) adopt(opened *stream.Stream, err error) (*Session, error) {
 		return nil, err
 	}
 	s.Stream = opened
+	if err := s.followMappings(); err != nil {
+		s.Close()
+		return nil, err
+	}
 	s.Log.Notes(opened.Notes)
 	return s, nil
 }
@@ -204,6 +212,10 @@ func (s *Session) Close() {
 		s.stayAttached()
 	}
 	s.Run.Close()
+	if s.names != nil {
+		s.names.Close()
+		s.names = nil
+	}
 	if s.survey != nil {
 		s.survey.Close()
 	}

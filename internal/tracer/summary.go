@@ -27,10 +27,10 @@ func Summarize(s *Session, interval time.Duration, table Table, show func(time.T
 	read := func() (err error) {
 		table.Begin()
 		at := time.Now()
-		if lost, err = s.Stream.Summary(table.Add); err != nil {
+		if lost, err = s.Stream.Summary(func(h *hit.Hit, sums hit.Record) { table.Add(s.named(h), sums) }); err != nil {
 			return err
 		}
-		if err = s.Stream.Unfinished(table.AddUnfinished); err != nil {
+		if err = s.Stream.Unfinished(func(h *hit.Hit, calls hit.Unfinished) { table.AddUnfinished(s.named(h), calls) }); err != nil {
 			return err
 		}
 		return show(at)

@@ -142,6 +142,11 @@ func (e *encoder) written(arg *ir.Arg) *probespec.Arg {
 	return nil
 }
 
+func isRange(v probespec.Value) bool {
+	_, ok := v.(*probespec.Slice)
+	return ok
+}
+
 // isSpelling reports whether source is v, give or take the base of its numbers.
 func isSpelling(source string, v probespec.Value) bool {
 	spec, err := probespec.Parse("f " + source)
@@ -153,6 +158,9 @@ func (e *encoder) arg(name string) error {
 	c := e.column(name)
 	if c.dynamic != "" {
 		return e.omit(c, name, c.dynamic)
+	}
+	if c.written != nil && isRange(c.written.Value) {
+		return e.omit(c, name, "is a range")
 	}
 	if w := c.written; w != nil && w.Name.Text != "" {
 		if err := (tracefs.Arg{Name: name, Fetch: "_"}).Validate(); err != nil {
