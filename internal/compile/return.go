@@ -37,7 +37,7 @@ func (c *compilation) addReturns(t *target, heads, parts []*body) error {
 		c.addExits(t, h, &choice, &choice.Bodies[i])
 	}
 	if len(t.sites) == 0 {
-		return c.addEndless(t, heads, &choice, request.Language.Strength == returns.None && !c.Tracefs)
+		return c.addEndless(t, heads, &choice, request.Language.Strength == returns.None && !c.Tracefs || t.mayBeEndless)
 	}
 	c.noteChoice(t, &choice)
 	return nil

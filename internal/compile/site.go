@@ -24,6 +24,8 @@ type target struct {
 	point probespec.Point
 	sites []site
 	notes []string
+	// mayBeEndless admits a function that never returns, in any language.
+	mayBeEndless bool
 }
 
 func (t *target) notef(format string, args ...any) {

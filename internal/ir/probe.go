@@ -81,6 +81,8 @@ type Site struct {
 	Span SpanEnd `json:"span,omitempty"`
 	// Elsewhere is the file that holds Place, if that is not the probe's.
 	Elsewhere *Binary `json:"elsewhere,omitempty"`
+	// Mark is set on the sites of a call tree, which is never stored.
+	Mark *Mark `json:"-"`
 	// Placement says, for explain, why the site is at this instruction.
 	Placement string `json:"-"`
 }

@@ -98,6 +98,8 @@ type Uprobe struct {
 	// Label names the place in messages.
 	Label  string
 	cookie uint64
+	// mark is the site's, if it has one.
+	mark *ir.Mark
 }
 
 // FirstGeneration is Control.Generation once a stream's first links are in.
@@ -127,7 +129,7 @@ func Generate(c *Config) (*Object, error) {
 	if object.Programs, err = c.programs(points); err != nil {
 		return nil, err
 	}
-	object.Maps = c.maps(points, object.Programs)
+	object.Maps = append(c.maps(points, object.Programs), c.markMaps()...)
 	preempters, err := c.preempters(points)
 	if err != nil {
 		return nil, err

@@ -43,6 +43,7 @@ type point struct {
 	uretprobe  bool
 	semaphore  uint64
 	label      string
+	mark       *ir.Mark
 	// readsVectors is known once its body has been emitted.
 	readsVectors bool
 }
@@ -53,7 +54,7 @@ func (c *Config) points() []point {
 		site := &c.Plan.Sites[i]
 		p := point{
 			Place: site.Place, site: i, call: site.CallIndex, target: c.Targets[site.Probe],
-			uretprobe: site.Uretprobe, semaphore: site.Semaphore, label: site.Layout.Site,
+			uretprobe: site.Uretprobe, semaphore: site.Semaphore, label: site.Layout.Site, mark: site.Mark,
 		}
 		if site.Elsewhere != nil {
 			p.target = c.Elsewhere[site.Elsewhere.Path]
@@ -129,7 +130,7 @@ func (c *Config) batches(points []point, touching bool) ([]*batch, error) {
 		p := &points[index]
 		e := newEmitter(c)
 		e.mode, e.touching = p.target.Mode, touching
-		e.body(p)
+		e.anyBody(p)
 		p.readsVectors = p.readsVectors || e.readsVectors
 		if len(e.insns) > maxBody {
 			e.fail(fmt.Errorf("%w: reading it takes %d BPF instructions, and %d fit: ask for fewer values", ErrTooLarge, len(e.insns), maxBody))
@@ -141,7 +142,8 @@ func (c *Config) batches(points []point, touching bool) ([]*batch, error) {
 			continue
 		}
 		code, b := fingerprint(e.insns), open[key{p.target, p.uretprobe}]
-		if b == nil || !b.takes(code, len(e.insns)) {
+		// A root's MarkEnter must not share the program that takes its MarkRoot's receipt.
+		if b == nil || !b.takes(code, len(e.insns)) || p.mark != nil && p.readsVectors != b.bodies[0].readsVectors {
 			b = &batch{target: p.target, uretprobe: p.uretprobe, touching: touching, byCode: map[string]int{}}
 			open[key{p.target, p.uretprobe}] = b
 			batches = append(batches, b)
@@ -200,7 +202,7 @@ func (b *batch) add(p *point, index int, code string, size int) {
 		b.byCode[code], b.bodies, b.size = body, append(b.bodies, p), b.size+size
 	}
 	b.uprobes = append(b.uprobes, Uprobe{
-		Offset: p.Offset, Semaphore: p.semaphore, Label: p.label,
+		Offset: p.Offset, Semaphore: p.semaphore, Label: p.label, mark: p.mark,
 		cookie: uint64(index) | uint64(body)<<bodyShift,
 	})
 }
@@ -272,7 +274,7 @@ func (e *emitter) prologue(b *batch) {
 // dispatch searches for the body numbered R1, among those from low to high.
 func (e *emitter) dispatch(b *batch, low, high int) {
 	if high-low == 1 {
-		e.body(b.bodies[low])
+		e.anyBody(b.bodies[low])
 		return
 	}
 	middle, upper := (low+high)/2, e.label("body")

@@ -48,10 +48,7 @@ func (p *Printer) Print(hit *hit.Hit, stack *ir.Stack) error {
 	} else {
 		p.textHit(stack)
 	}
-	if len(p.out) < flushAt {
-		return nil
-	}
-	return p.Flush()
+	return p.flushIfFull()
 }
 
 // Flush writes out the buffered hits.

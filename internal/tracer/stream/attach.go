@@ -36,11 +36,16 @@ func (s *Stream) attachAll(generation uint64) error {
 		pid = s.PID
 	}
 	for i, p := range s.request.object.Programs {
-		a := attachment{Program: p, loaded: s.programs[i], source: s.request.attached[p.Target.ID], pid: pid, generation: generation}
-		links, err := a.attach()
-		s.links = append(s.links, links...)
-		if err != nil {
-			return err
+		for _, part := range p.Parts() {
+			a := attachment{Program: part.Program, loaded: s.programs[i], source: s.request.attached[p.Target.ID], pid: pid, generation: generation}
+			links, err := a.attach()
+			if part.Func >= 0 {
+				s.funcs.add(part.Func, links)
+			}
+			s.links = append(s.links, links...)
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil

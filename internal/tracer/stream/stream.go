@@ -35,6 +35,8 @@ type Stream struct {
 	request  *Request
 	programs []*ebpf.Program
 	watchers map[string]*ebpf.Program
+	// funcs has those of the links that are for a call tree.
+	funcs *funcLinks
 	// filtered is set while the kernel's pid filter is in use.
 	filtered bool
 	// keys counts those of the summary.
@@ -69,6 +71,7 @@ type Description struct {
 // Attach and Start.
 func Load(r *Request) (_ *Stream, err error) {
 	s := &Stream{request: r, maps: map[string]*ebpf.Map{}, watchers: map[string]*ebpf.Program{}}
+	s.funcs = &funcLinks{byFunc: map[int][]link.Link{}}
 	s.Description = Description{
 		Probes: r.probes, Layouts: r.config.Plan.Layouts(), Counters: r.config.Plan.Counters,
 		Follow: r.Follow, Stack: r.Stack, Keep: r.Backlog > 0,
