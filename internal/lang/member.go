@@ -95,11 +95,14 @@ func (f *Frame) Part(o Object, m *debuginfo.Member) Object {
 		}
 		return o.As(Place{Location: Nowhere(ir.OptimizedOut)}, m.Type)
 	case m.Virtual:
+		// The base is a part of the object, and so is read at the same time.
+		atEntry := o.AtEntry
+		o.AtEntry = false
 		addr, ok := o.Address(1)
 		if !ok {
 			return o.As(Place{Location: Nowhere(ir.OptimizedOut)}, m.Type)
 		}
-		return o.As(Place{Location: m.Address(addr)}, m.Type)
+		return o.As(Place{Location: m.Address(addr), AtEntry: atEntry}, m.Type)
 	}
 	part := o.As(o.Plus(m.BitOffset), m.Type)
 	part.Width = m.BitSize
