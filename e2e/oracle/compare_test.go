@@ -4,8 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/big"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/goprobe/goprobe/internal/testenv"
 )
 
 // value is what gdb read. Nil is unreadable.
@@ -46,11 +50,32 @@ func (e *experiment) check() {
 		e.t.Error(message)
 	}
 	read := t.params - len(t.missed)
-	if e.t.Logf("missed: %q", slices.Compact(t.missed)); t.params == 0 || read*100 < t.params*95 {
-		e.t.Errorf("goprobe read %d of the %d parameters that gdb read at entry", read, t.params)
+	e.t.Logf("missed: %q", slices.Compact(t.missed))
+	row := fmt.Sprintf("| `%s` |", strings.TrimPrefix(e.t.Name(), "Test"))
+	e.t.Logf("%s %d/%d | %d | %d | %d | %d |", row, read, t.params, t.equal, len(t.wrong), t.onlyGDB, t.onlyGoprobe)
+
+	// The floors are the figures in the docs, as shares, since Debian updates libc and Python.
+	docs, err := os.ReadFile(filepath.Join(testenv.Root(e.t), "docs", "dwarf.md"))
+	must(e.t, err)
+	var was tally
+	var wasRead int
+	_, figures, _ := strings.Cut(string(docs), row)
+	if _, err := fmt.Sscanf(figures, " %d/%d | %d | 0 | %d", &wasRead, &was.params, &was.equal, &was.onlyGDB); err != nil {
+		e.t.Fatalf("docs/dwarf.md lacks the row %s: %v", row, err)
 	}
-	e.t.Logf("| %s | %d/%d | %d | %d | %d | %d |", e.t.Name(), read, t.params, t.equal, len(t.wrong), t.onlyGDB, t.onlyGoprobe)
+	if t.params == 0 || read*was.params < wasRead*t.params {
+		e.t.Errorf("goprobe read %d of the %d parameters that gdb read at entry, and docs/dwarf.md has %d of %d", read, t.params, wasRead, was.params)
+	}
+	if t.share() < was.share()-slack || t.equal < was.equal*9/10 {
+		e.t.Errorf("goprobe read %d values, %.1f%% of gdb's, and docs/dwarf.md has %d, %.1f%%", t.equal, t.share(), was.equal, was.share())
+	}
 }
+
+// slack is in percentage points.
+const slack = 0.5
+
+// share is the percentage of gdb's values that goprobe read too.
+func (t *tally) share() float64 { return 100 * float64(t.equal) / float64(max(t.equal+t.onlyGDB, 1)) }
 
 func (t *tally) addHit(spec string, args map[string]any, variables map[string]variable) {
 	atEntry := strings.HasPrefix(spec, "oracle:entry")
