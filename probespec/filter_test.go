@@ -7,6 +7,8 @@ var filters = map[string]string{
 	"a<5||b>=-2&&!c":             "a < 5 || b >= -2 && !c",
 	"(a==1||b==2)&&c!=0x10":      "(a == 1 || b == 2) && c != 16",
 	"a==1&&(b==2&&c==3)":         "a == 1 && (b == 2 && c == 3)",
+	`@entry("x") == ("y")`:       `@entry("x") == "y"`,
+	"a+1<b*2||contains(s,'x')":   `(a + 1) < (b * 2) || contains(s, "x")`,
 	"!(a==1)":                    "!a == 1",
 	"(flags & 4) != 0":           "flags & 4 != 0",
 	"flags&O_CREAT&&((n))":       "flags & O_CREAT && n",

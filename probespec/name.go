@@ -88,7 +88,7 @@ func (s *scanner) valuePiece() bool {
 	switch {
 	case isWordRune(r):
 	case r == '.':
-		if next, _ := utf8.DecodeRuneInString(s.rest()[1:]); !isWordRune(next) && next != '.' && next != '/' {
+		if next, _ := utf8.DecodeRuneInString(s.rest()[1:]); !isWordRune(next) && next != '.' && (next != '/' || s.split) {
 			return false
 		}
 	case s.accept("::"):

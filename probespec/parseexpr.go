@@ -71,7 +71,7 @@ func (s *scanner) atom() Operand {
 		o = Operand{Kind: OperandString, Text: s.quoted()}
 	case s.accept("'"):
 		o = Operand{Kind: OperandString, Text: s.singleQuoted()}
-	case !s.inFilter && memoryStart.MatchString(s.rest()):
+	case (!s.inFilter || !s.digitAt(1)) && memoryStart.MatchString(s.rest()):
 		o.Value = s.value()
 	case s.digitAt(0) || s.at("-") && s.digitAt(1):
 		o = s.number()
@@ -84,6 +84,9 @@ func (s *scanner) atom() Operand {
 		o.Value = &Unary{s.from(start), op, x}
 	default:
 		o = operandOf(s.single(s.value()))
+		if name, ok := o.Value.(*Variable); ok && s.inFilter && name.Name.Quoted && name.File.Text == "" && o.Mask == nil {
+			o = Operand{Kind: OperandString, Text: name.Name.Text} // ("abc") on its own
+		}
 		// Printed back, these would read as a string or a number.
 		if s.inFilter && s.err == nil && o.Value != nil && startsLikeConstant(o.Value) {
 			s.fail(s.from(start), "a filter cannot spell this value").hint("give it a NAME= in the spec, and use that here")
@@ -122,9 +125,9 @@ func (s *scanner) parenthesised() Value {
 		s.expected(`")"`).hint("a :TYPE goes at the end of the whole value; inside it, cast as in (s32)x")
 	}
 	s.expect(")")
-	// In a spec, quotes with nothing else in their parentheses make a name.
-	if text, ok := x.(*Literal); ok && text.Kind == OperandString && !s.inFilter && s.text[start] == '"' {
-		if text.Text == "" {
+	// Quotes with nothing else in their parentheses make a name.
+	if text, ok := x.(*Literal); ok && text.Kind == OperandString && s.text[start] == '"' {
+		if text.Text == "" && !s.inFilter {
 			s.fail(text.Span, "a name cannot be empty")
 		}
 		return &Variable{Span: text.Span, Name: Name{Span: text.Span, Text: text.Text, Quoted: true}}

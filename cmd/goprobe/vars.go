@@ -25,7 +25,10 @@ func newVarsCommand() *cobra.Command {
 		Short: "List what can be read at a point",
 		Long: `Vars lists the values that a spec can name at a point: the name, the type, and
 where the value lives there. One that cannot be read has the cause in <>. If the
-point has several sites, a comment line starts the list of each.`,
+point has several sites, a comment line starts the list of each.
+
+Any of them can be part of an expression, such as buf[:n], len(s), (a - b) or
+((struct req *)ctx)->path, in a spec, in --where or in --by.`,
 		Example: `  goprobe vars ./app parse
   goprobe vars --globals ./app parse.c:120
   goprobe vars --json ./app parse%return | jq -r 'select(.readable).name'`,

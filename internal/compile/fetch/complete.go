@@ -25,7 +25,26 @@ func (b *Binary) SymbolNames(partial string) []string {
 // has vars: those, the builtins, and the members after a dot or an arrow.
 func (b *Binary) Completions(site Site, vars []Variable, partial string) []string {
 	f := b.newRequest(&probespec.Spec{}).newFrame(&site)
+	// The last operand starts after a bracket or an operator, and a type after a colon.
+	start := strings.LastIndexAny(partial, "([:,+*&| ") + 1
+	names := f.operandCompletions(vars, partial[start:])
+	if strings.HasSuffix(partial[:start], ":") && strings.Count(partial, "[") == strings.Count(partial, "]") {
+		names = strings.Fields("string hex symbol char u8 u16 u32 u64 s8 s16 s32 s64 x8 x16 x32 x64 f32 f64")
+	}
+	for i := range names {
+		names[i] = partial[:start] + names[i]
+	}
+	if start > 0 { // those are parts of the whole, as in (*p).x and ns::x
+		names = append(names, f.operandCompletions(vars, partial)...)
+	}
+	return names
+}
+
+func (f *frame) operandCompletions(vars []Variable, partial string) []string {
 	var names []string
+	if strings.HasPrefix(partial, "le") {
+		names = append(names, "len(")
+	}
 	for _, v := range vars {
 		if v.Readable {
 			names = append(names, v.Name)
@@ -33,10 +52,10 @@ func (b *Binary) Completions(site Site, vars []Variable, partial string) []strin
 	}
 	if strings.HasPrefix(partial, "$") {
 		names = append(names, "$comm", "$params", "$locals", "$vars", "$stack", "$arg1", "$pid", "$tid", "$cpu", "$caller")
-		if site.IsReturn() {
+		if f.IsReturn() {
 			names = append(names, "$latency", "$results")
 		}
-		if site.Language == debuginfo.Go {
+		if f.Language == debuginfo.Go {
 			names = append(names, "$goid")
 		}
 	}
@@ -53,7 +72,7 @@ func (f *frame) memberCompletions(stem string) []string {
 	if err != nil || o.Type == nil {
 		return nil
 	}
-	if o = f.Referent(o); o.Type.Underlying().Kind == debuginfo.Pointer {
+	if o = f.plainPointer(f.Referent(o)); o.Type.Underlying().Kind == debuginfo.Pointer {
 		o = f.Follow(o)
 	}
 	_, names := f.Search(o, "?")
