@@ -32,6 +32,7 @@ type Container struct {
 	Repeats bool
 	// Shared marks one that may gain an element in one place and lose one in another
 	// during a walk. That goes on to its end, where it must have met Length of them.
+	// It needs a Yield and a Valid, which a key that is found must pass too.
 	Shared bool
 	// Cause is set, in place of Walk and Length, if the object cannot be read.
 	Cause string
@@ -112,7 +113,7 @@ func (f *Frame) LookupText(c *Container, text string) (Place, error) {
 	default:
 		return Place{}, fmt.Errorf("its keys have the type %s, which is not text", c.Key)
 	}
-	return Pointee(loop.Find(match, 0, NoSuchKey), ""), nil
+	return c.search(loop, match), nil
 }
 
 // LookupInteger returns the place of the element of a map whose key is n.
@@ -127,5 +128,13 @@ func (f *Frame) LookupInteger(c *Container, n ir.Integer) (Place, error) {
 	var loop *ir.Loop
 	loop, n.X = c.Loop().With(n.X)
 	key, _ := Pointee(loop.Items[1], "").Bits(8*f.SizeOf(t), t.Signed())
-	return Pointee(loop.Find(ir.Compare(ir.Integer{X: key, Signed: t.Signed()}, ir.Equal, n), 0, NoSuchKey), ""), nil
+	return c.search(loop, ir.Compare(ir.Integer{X: key, Signed: t.Signed()}, ir.Equal, n)), nil
+}
+
+// search returns the place of the first element whose key matches.
+func (c *Container) search(loop *ir.Loop, match *ir.Expr) Place {
+	if c.Shared {
+		match = ir.And(match, ir.Check(loop.Valid.Bind(loop.Items...), ir.Const(1), Changing))
+	}
+	return Pointee(loop.Find(match, 0, NoSuchKey), "")
 }

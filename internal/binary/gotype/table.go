@@ -86,17 +86,11 @@ func (t *Table) All() []Descriptor {
 		return t.all
 	}
 	seen := map[uint64]bool{}
-	add := func(d Descriptor) {
-		if !seen[d.Addr] && d.Kind() != reflect.Invalid {
-			seen[d.Addr], t.all = true, append(t.all, d)
-		}
-	}
 	for link := range slices.Chunk(t.links, 4) {
-		add(Descriptor{t, t.Start + littleEndian(link)})
-	}
-	for i := 0; i < len(t.all); i++ {
-		if d := t.all[i]; d.hasElem() {
-			add(d.Elem())
+		for d := (Descriptor{t, t.Start + littleEndian(link)}); !seen[d.Addr] && d.Kind() != reflect.Invalid; d = d.Elem() {
+			if seen[d.Addr], t.all = true, append(t.all, d); !d.hasElem() {
+				break
+			}
 		}
 	}
 	slices.SortFunc(t.all, func(a, b Descriptor) int { return cmp.Compare(a.Addr, b.Addr) })
