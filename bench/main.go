@@ -2,7 +2,7 @@
 //
 //	bench [-rounds N] [-release] [-write PAGE] [MEASURE...]
 //
-// It needs root, and goprobe in its own folder. docs/performance.md gives the method.
+// It needs root, and goprobe in its own folder. docs/reference/performance.md gives the method.
 package main
 
 import (

@@ -14,7 +14,7 @@ import (
 	"github.com/goprobe/goprobe/internal/testenv"
 )
 
-// commands are what scripts have besides testscript's own. docs/testing.md lists them.
+// commands are what scripts have besides testscript's own. docs/internals/testing.md lists them.
 var commands = map[string]func(ts *testscript.TestScript, neg bool, args []string){
 	"kernel":   command(0, "", func(s script, _ []string) { testenv.Tracefs(s) }),
 	"vm":       command(0, "", script.vm),

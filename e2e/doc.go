@@ -1,3 +1,3 @@
 // Package e2e tests the goprobe command as its users run it. It has only tests;
-// docs/testing.md describes them.
+// docs/internals/testing.md describes them.
 package e2e

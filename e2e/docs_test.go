@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,11 +19,7 @@ func TestDocs(t *testing.T) {
 	t.Parallel()
 	testenv.Tracefs(t)
 	root, bin := testenv.Root(t), installGoprobe(t)
-	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, page := range append(pages, filepath.Join(root, "README.md")) {
+	for _, page := range pages(t) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			text, err := os.ReadFile(page)
 			if err != nil {
@@ -32,6 +29,49 @@ func TestDocs(t *testing.T) {
 			t.Cleanup(func() { removeEvents(t, filepath.Join(bin, "goprobe"), dir+"/") })
 			runPage(t, parsePage(string(text)), dir, "ROOT="+root, "PATH="+bin+":"+os.Getenv("PATH"))
 		})
+	}
+}
+
+func pages(t *testing.T) []string {
+	var all []string
+	for _, pattern := range []string{"README.md", "docs/*.md", "docs/*/*.md"} {
+		found, err := filepath.Glob(filepath.Join(testenv.Root(t), pattern))
+		if len(found) == 0 {
+			t.Fatalf("no page matches %s: %v", pattern, err)
+		}
+		all = append(all, found...)
+	}
+	return all
+}
+
+var (
+	link        = regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	punctuation = regexp.MustCompile(`[^\w -]`)
+)
+
+func TestLinks(t *testing.T) {
+	read := func(path string) string {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Error(err)
+		}
+		return string(text)
+	}
+	for _, page := range pages(t) {
+		for _, m := range link.FindAllStringSubmatch(read(page), -1) {
+			target := page
+			if m[1] != "" {
+				target = filepath.Join(filepath.Dir(page), m[1])
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if m[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(read(target), -1), func(h []string) bool {
+				return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-") == m[2]
+			}) {
+				t.Errorf("%s: %s has no heading #%s", page, target, m[2])
+			}
+		}
 	}
 }
 

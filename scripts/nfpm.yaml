@@ -18,5 +18,5 @@ contents:
   - {src: completions/goprobe.zsh, dst: /usr/share/zsh/vendor-completions/_goprobe, packager: deb}
   - {src: completions/goprobe.zsh, dst: /usr/share/zsh/site-functions/_goprobe, packager: rpm}
   - {src: README.md, dst: /usr/share/doc/goprobe/README.md}
-  - {src: docs/*, dst: /usr/share/doc/goprobe/docs/}
+  - {src: docs, dst: /usr/share/doc/goprobe/docs, type: tree}
   - {src: LICENSE, dst: /usr/share/doc/goprobe/copyright}

@@ -1,6 +1,6 @@
 // Package matrix writes random programs in C, C++, Go and Rust that print their
 // own values. Its test traces them, as built by many compilers, and compares.
-// docs/compilers.md has the results, and says how to add a type.
+// docs/reference/compilers.md has the results, and says how to add a type.
 package matrix
 
 import (
@@ -96,7 +96,7 @@ type Options struct {
 	Seed      uint64
 	Functions int
 	// Optimised leaves out what makes an optimiser's debug information wrong in a
-	// way that cannot be seen in the file. docs/compilers.md lists that.
+	// way that cannot be seen in the file. docs/reference/compilers.md lists that.
 	Optimised bool
 }
 

@@ -55,19 +55,19 @@ func (e *experiment) check() {
 	e.t.Logf("%s %d/%d | %d | %d | %d | %d |", row, read, t.params, t.equal, len(t.wrong), t.onlyGDB, t.onlyGoprobe)
 
 	// The floors are the figures in the docs, as shares, since Debian updates libc and Python.
-	docs, err := os.ReadFile(filepath.Join(testenv.Root(e.t), "docs", "dwarf.md"))
+	docs, err := os.ReadFile(filepath.Join(testenv.Root(e.t), "docs", "internals", "dwarf.md"))
 	must(e.t, err)
 	var was tally
 	var wasRead int
 	_, figures, _ := strings.Cut(string(docs), row)
 	if _, err := fmt.Sscanf(figures, " %d/%d | %d | 0 | %d", &wasRead, &was.params, &was.equal, &was.onlyGDB); err != nil {
-		e.t.Fatalf("docs/dwarf.md lacks the row %s: %v", row, err)
+		e.t.Fatalf("docs/internals/dwarf.md lacks the row %s: %v", row, err)
 	}
 	if t.params == 0 || read*was.params < wasRead*t.params {
-		e.t.Errorf("goprobe read %d of the %d parameters that gdb read at entry, and docs/dwarf.md has %d of %d", read, t.params, wasRead, was.params)
+		e.t.Errorf("goprobe read %d of the %d parameters that gdb read at entry, and docs/internals/dwarf.md has %d of %d", read, t.params, wasRead, was.params)
 	}
 	if t.share() < was.share()-slack || t.equal < was.equal*9/10 {
-		e.t.Errorf("goprobe read %d values, %.1f%% of gdb's, and docs/dwarf.md has %d, %.1f%%", t.equal, t.share(), was.equal, was.share())
+		e.t.Errorf("goprobe read %d values, %.1f%% of gdb's, and docs/internals/dwarf.md has %d, %.1f%%", t.equal, t.share(), was.equal, was.share())
 	}
 }
 

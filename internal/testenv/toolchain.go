@@ -13,7 +13,7 @@ type Reach int
 const (
 	Installed Reach = iota // what "make test" installs
 	Wide                   // some older and newer releases too
-	Whole                  // every release and build that docs/compilers.md lists
+	Whole                  // every release and build that docs/reference/compilers.md lists
 )
 
 // Compilers returns the reach that $GOPROBE_TEST_COMPILERS asks for: "wide" or "whole".
