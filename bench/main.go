@@ -30,6 +30,7 @@ var measures = []measure{
 	{"hit-memory", (*bench).hitMemory},
 	{"hit-stepped", (*bench).hitStepped},
 	{"hit-deep", (*bench).hitDeep},
+	{"calls", (*bench).callTree},
 	{"print", (*bench).printing},
 	{"flood", (*bench).flood},
 	{"add-python", (*bench).addPython},

@@ -20,7 +20,7 @@ func addCompletions(root *cobra.Command) {
 		"trace": completeTarget, "stat": completeTarget,
 		"funcs": completePoint, "vars": completePoint, "lines": completePoint,
 		"list": completeEvent, "del": completeEvent,
-		"read": completeRead, "watch": completeWatch,
+		"read": completeRead, "watch": completeWatch, "calls": completeCalls,
 	}
 	for _, verb := range root.Commands() {
 		if complete := byVerb[verb.Name()]; complete != nil {
@@ -56,6 +56,22 @@ func completeTarget(cmd *cobra.Command, args []string, word string) ([]string, c
 		events = nil // any offer would hide the files
 	}
 	return events, cobra.ShellCompDirectiveDefault
+}
+
+// completeCalls completes BINARY SPEC, up to the COMMAND.
+func completeCalls(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 && dash < len(args) {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return completeSpec(cmd, args, word)
+}
+
+// completeCallee completes the GLOB of a flag with the BINARY's functions.
+func completeCallee(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return completeSpec(cmd, args[:1], word)
 }
 
 func completePoint(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {

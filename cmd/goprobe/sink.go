@@ -13,24 +13,38 @@ import (
 	"github.com/goprobe/goprobe/internal/monotonic"
 	"github.com/goprobe/goprobe/internal/output/profile"
 	"github.com/goprobe/goprobe/internal/output/render"
+	"github.com/goprobe/goprobe/internal/tracer"
+	"github.com/goprobe/goprobe/internal/tracer/stream"
 )
 
 // pipeSize is the most that any user may ask for, by default.
 const pipeSize = 1 << 20
 
+// printer writes hits or call trees, as text, JSON or a timeline.
+type printer interface {
+	Print(*hit.Hit, *ir.Stack) error
+	tracer.TreeSink
+}
+
 // sink is where the hits of a trace go: to the printer, or into a profile.
 type sink struct {
-	printer *render.Printer
+	printer printer
+	// timeline is the printer, under --perfetto.
+	timeline *render.Timeline
 
 	profile *profile.Profile
 	folded  io.Writer
 	pprof   *os.File
 }
 
-func newSink(f *traceFlags, counters []string, c *console) (*sink, error) {
+func newSink(f *traceFlags, d *stream.Description, c *console) (*sink, error) {
 	// In a pipe of the default size, writer and consumer would take turns.
 	_, _ = unix.FcntlInt(c.out.Fd(), unix.F_SETPIPE_SZ, pipeSize) // it need not be a pipe
-	k := &sink{printer: render.NewPrinter(c.results, render.Options{JSON: f.json, Sites: f.watching, Counters: counters, Boot: monotonic.Boot()})}
+	k := &sink{printer: render.NewPrinter(c.results, render.Options{JSON: f.json, Sites: f.watching, Counters: d.Counters, Boot: monotonic.Boot()})}
+	if f.perfetto != "" {
+		k.timeline = render.NewTimeline(c.results, d.Probes, d.Counters)
+		k.printer = k.timeline
+	}
 	if f.profiling() {
 		k.profile = profile.New()
 	}
@@ -54,9 +68,12 @@ func (k *sink) Take(h *hit.Hit, stack *ir.Stack) error {
 
 func (k *sink) Flush() error { return k.printer.Flush() }
 
-// finish writes the profiles, which need every hit.
+// finish ends a timeline, and writes the profiles, which need every hit.
 func (k *sink) finish() error {
 	var err error
+	if k.timeline != nil {
+		err = k.timeline.End()
+	}
 	if k.folded != nil {
 		err = k.profile.WriteFolded(k.folded)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,7 +30,7 @@ type traceFlags struct {
 	backlog, buffer     byteSize
 	count               uint64
 	failOnLoss, folded  bool
-	pprof               string
+	pprof, perfetto     string
 	stackDepth          int
 }
 
@@ -38,8 +39,11 @@ var (
 	creatorFlags = slices.Concat(compileFlags, []string{
 		"pid", "follow", "cgroup", "where", "max-string", "counter", "as-root", "stack", "share", "keep", "detach", "backlog",
 	})
-	readerFlags = []string{"json", "duration", "output", "count", "buffer", "fail-on-loss", "folded", "pprof", "stack-depth"}
+	readerFlags = []string{"json", "duration", "output", "count", "buffer", "fail-on-loss", "folded", "pprof", "perfetto", "stack-depth"}
 )
+
+// otherFormats are the flags that --perfetto takes the place of.
+var otherFormats = []string{"json", "output", "folded", "pprof"}
 
 func newTraceCommand() *cobra.Command {
 	f := traceFlags{backlog: defaultBacklog}
@@ -75,6 +79,7 @@ func (f *traceFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.stackDepth, "stack-depth", 0, "as --stack, with at most `N` frames")
 	flags.BoolVar(&f.folded, "folded", false, "with --stack, print folded stacks at the end instead of hits")
 	flags.StringVar(&f.pprof, "pprof", "", "with --stack, write a pprof profile to `FILE` instead of hits")
+	flags.StringVar(&f.perfetto, "perfetto", "", "write a timeline to `FILE` instead, as Chrome's trace-event JSON")
 	flags.StringVar(&f.share, "share", "", "let others read the stream as `NAME`")
 	flags.StringVar(&f.join, "join", "", "read the shared stream `NAME`")
 	flags.BoolVar(&f.keep, "keep", false, "with --share, keep the stream until 'goprobe stream rm'")
@@ -92,6 +97,10 @@ func (f *traceFlags) check(cmd *cobra.Command, target, command []string) error {
 		return usageErrorf("-c must be at least 1")
 	case f.folded && f.json:
 		return usageErrorf("give --folded or --json, not both")
+	case changed("perfetto") && f.perfetto == "":
+		return usageErrorf("--perfetto needs a FILE")
+	case changed("perfetto") && firstChanged(cmd, otherFormats...) != "":
+		return usageErrorf("give --perfetto or --%s, not both", firstChanged(cmd, otherFormats...))
 	case changed("join") && len(target)+len(command) > 0:
 		return usageErrorf("--join takes no BINARY, event or COMMAND: the stream has its own")
 	case changed("join") && firstChanged(cmd, creatorFlags...) != "":
@@ -118,6 +127,9 @@ func (f *traceFlags) check(cmd *cobra.Command, target, command []string) error {
 
 func (f *traceFlags) profiling() bool { return f.folded || f.pprof != "" }
 
+// results names the file for the results, or is "" for stdout.
+func (f *traceFlags) results() string { return cmp.Or(f.perfetto, f.output) }
+
 func (f *traceFlags) run(cmd *cobra.Command, args []string) error {
 	target, command, err := f.split(cmd, args)
 	if err == nil {
@@ -132,7 +144,7 @@ func (f *traceFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	c, err := newConsole(cmd, f.scope(command), f.output)
+	c, err := newConsole(cmd, f.scope(command), f.results())
 	if err != nil {
 		return err
 	}
@@ -174,7 +186,7 @@ func (f *traceFlags) prepare(cmd *cobra.Command, target, command []string) (*tra
 }
 
 func (f *traceFlags) read(c *console, s *tracer.Session) error {
-	sink, err := newSink(f, s.Stream.Counters, c)
+	sink, err := newSink(f, &s.Stream.Description, c)
 	if err != nil {
 		return err
 	}
@@ -185,7 +197,12 @@ func (f *traceFlags) read(c *console, s *tracer.Session) error {
 	s.Begin(f.duration)
 	failure := reader.Read(sink)
 	hits, lost := reader.Close()
-	err = c.conclude(s, errors.Join(failure, sink.finish()), hits, lost)
+	return f.conclude(c, s, sink, failure, hits, lost)
+}
+
+// conclude completes the results and ends the run. failure is what stopped the reading, if anything.
+func (f *traceFlags) conclude(c *console, s *tracer.Session, sink *sink, failure error, hits, lost uint64) error {
+	err := c.conclude(s, errors.Join(failure, sink.finish()), hits, lost)
 	if f.failOnLoss && lost > 0 && (failure == nil || err == nil) {
 		return exitStatus(statusLoss)
 	}
