@@ -7,6 +7,7 @@ package goprobe
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -15,6 +16,19 @@ import (
 	"github.com/goprobe/goprobe/internal/tracer"
 	"github.com/goprobe/goprobe/probespec"
 	"github.com/goprobe/goprobe/tracefs"
+)
+
+// Returns is a way to catch a function's returns. The zero value chooses the
+// cheapest that shows no sign of harming the program.
+type Returns string
+
+// The ways that a caller may insist on.
+const (
+	// Uretprobe replaces the return address. That crashes a program which reads
+	// it or switches stacks, as Go programs and C++ exceptions do.
+	Uretprobe Returns = "uretprobe"
+	// Instructions probes each return instruction.
+	Instructions Returns = "instructions"
 )
 
 // Options change how a spec compiles. The zero value is the default.
@@ -32,6 +46,8 @@ type Options struct {
 	NoInlines bool
 	// MaxProbes is the most sites that the spec may have. Zero means 4,096.
 	MaxProbes int
+	// Returns, if set, is how returns are caught, whatever the program shows.
+	Returns Returns
 	// Offline forbids downloads from the servers in DEBUGINFOD_URLS.
 	Offline bool
 	// Note, if set, is told what was assumed, what the sites do not cover and
@@ -45,6 +61,11 @@ func (o Options) source(binary string, specs ...string) (tracer.Source, error) {
 	source := tracer.Source{
 		Binary: binary, Lookup: tracer.Lookup{DebugDirs: o.DebugDirs, Types: o.Types, Offline: o.Offline},
 		Options: compile.Options{Exact: o.Exact, Floats: o.Floats, NoInlines: o.NoInlines, MaxProbes: o.MaxProbes},
+	}
+	if o.Returns != "" {
+		if err := source.Options.Returns.Set(string(o.Returns)); err != nil {
+			return source, fmt.Errorf("the option Returns is %q: %w", o.Returns, err)
+		}
 	}
 	for _, text := range specs {
 		spec, err := probespec.Parse(text)

@@ -50,3 +50,22 @@ func TestKernelCompileAndAdd(t *testing.T) {
 		t.Errorf("a misspelt function gave %v", err)
 	}
 }
+
+func TestReturnsOverridesTheChoice(t *testing.T) {
+	const source = "__attribute__((noipa)) int f(int n) { return n + 1; } int main(void) { return f(-1); }"
+	c, cpp := testenv.Build(t, "gcc -O2", "app.c", source), testenv.Build(t, "g++ -O2 -g", "app.cc", source)
+	for _, tt := range []struct {
+		binary    string
+		returns   goprobe.Returns
+		uretprobe bool
+	}{{c, "", true}, {c, goprobe.Instructions, false}, {cpp, "", false}, {cpp, goprobe.Uretprobe, true}} {
+		defs, err := goprobe.Compile(tt.binary, "f%return", goprobe.Options{Returns: tt.returns})
+		if err != nil || len(defs) != 1 || defs[0].Return != tt.uretprobe {
+			t.Errorf("%s with %q: got %v, %v", tt.binary, tt.returns, defs, err)
+		}
+	}
+	_, err := goprobe.Trace(t.Context(), c, []string{"f%return"}, goprobe.TraceOptions{Options: goprobe.Options{Returns: "jump"}})
+	if err == nil || !strings.Contains(err.Error(), "uretprobe or instructions") {
+		t.Errorf("an unknown way gave %v", err)
+	}
+}
