@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"io"
-	"math/big"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -33,6 +32,7 @@ type sink struct {
 	timeline *render.Timeline
 
 	profile *profile.Profile
+	scale   scale
 	folded  io.Writer
 	pprof   *os.File
 }
@@ -46,7 +46,10 @@ func newSink(f *traceFlags, d *stream.Description, c *console) (*sink, error) {
 		k.printer = k.timeline
 	}
 	if f.profiling() {
-		k.profile = profile.New()
+		k.profile, k.scale = profile.New(), scale{name: f.weight, counters: d.Counters, log: c.run.Log}
+		if err := k.scale.describe(k.profile, d.Layouts); err != nil {
+			return nil, usageError{err}
+		}
 	}
 	if f.folded {
 		k.folded = c.results
@@ -62,7 +65,7 @@ func (k *sink) Take(h *hit.Hit, stack *ir.Stack) error {
 	if k.profile == nil {
 		return k.printer.Print(h, stack)
 	}
-	k.profile.Add(h.Layout.Event, *stack, big.NewInt(1))
+	k.profile.Add(h.Layout.Event, *stack, k.scale.weigh(h))
 	return nil
 }
 
@@ -74,6 +77,7 @@ func (k *sink) finish() error {
 	if k.timeline != nil {
 		err = k.timeline.End()
 	}
+	k.scale.report()
 	if k.folded != nil {
 		err = k.profile.WriteFolded(k.folded)
 	}

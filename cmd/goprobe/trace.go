@@ -22,6 +22,7 @@ func init() { verbs = append(verbs, newTraceCommand) }
 
 type traceFlags struct {
 	targetFlags
+	span spanFlags
 	// watching is set for the verb watch.
 	watching bool
 
@@ -32,11 +33,12 @@ type traceFlags struct {
 	failOnLoss, folded  bool
 	pprof, perfetto     string
 	stackDepth          int
+	weight              string
 }
 
 // The flags that shape a stream, and those that shape one reader's output.
 var (
-	creatorFlags = slices.Concat(compileFlags, []string{
+	creatorFlags = slices.Concat(compileFlags, spanFlagNames, []string{
 		"pid", "follow", "cgroup", "where", "max-string", "counter", "as-root", "stack", "share", "keep", "detach", "backlog",
 	})
 	readerFlags = []string{"json", "duration", "output", "count", "buffer", "fail-on-loss", "folded", "pprof", "perfetto", "stack-depth"}
@@ -48,7 +50,7 @@ var otherFormats = []string{"json", "output", "folded", "pprof"}
 func newTraceCommand() *cobra.Command {
 	f := traceFlags{backlog: defaultBacklog}
 	cmd := &cobra.Command{
-		Use:   "trace [flags] {BINARY SPEC | EVENT... | - | --join NAME} [-- COMMAND...]",
+		Use:   "trace [flags] {BINARY SPEC | BINARY --from SPEC --to SPEC | EVENT... | - | --join NAME} [-- COMMAND...]",
 		Short: "Stream the hits of probes",
 		Long: `Stream the hits of probes, one a line, in time order.
 
@@ -60,7 +62,8 @@ The last line on stderr counts the hits printed and the hits lost.`,
 		Example: `  goprobe trace ./app main var=@counter -- ./app
   goprobe trace --json probe_app:main -p 4711 | jq .args.var
   goprobe trace ./srv 'handle%return req->path $latency' --where 'latency > 10ms'
-  goprobe trace libc 'malloc bytes' --stack --folded -- ./app
+  goprobe trace libc 'malloc bytes' --stack --folded --weight bytes -- ./app
+  goprobe trace ./srv --from 'enqueue id' --to dequeue --key id --where 'latency > 5ms'
   goprobe trace --share web ./srv 'handle req->path'
   goprobe trace --join web`,
 		RunE: f.run,
@@ -71,6 +74,7 @@ The last line on stderr counts the hits printed and the hits lost.`,
 
 func (f *traceFlags) register(cmd *cobra.Command) {
 	f.targetFlags.register(cmd)
+	f.span.register(cmd)
 	flags := cmd.Flags()
 	flags.Uint64VarP(&f.count, "count", "c", 0, "stop after `N` hits")
 	flags.Var(&f.buffer, "buffer", "the ring of each CPU (default 8M, less beyond 8 CPUs)")
@@ -80,6 +84,7 @@ func (f *traceFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.folded, "folded", false, "with --stack, print folded stacks at the end instead of hits")
 	flags.StringVar(&f.pprof, "pprof", "", "with --stack, write a pprof profile to `FILE` instead of hits")
 	flags.StringVar(&f.perfetto, "perfetto", "", "write a timeline to `FILE` instead, as Chrome's trace-event JSON")
+	flags.StringVar(&f.weight, "weight", "", "with --folded or --pprof, add up `[NAME=]VALUE[:TYPE]` instead of counting hits")
 	flags.StringVar(&f.share, "share", "", "let others read the stream as `NAME`")
 	flags.StringVar(&f.join, "join", "", "read the shared stream `NAME`")
 	flags.BoolVar(&f.keep, "keep", false, "with --share, keep the stream until 'goprobe stream rm'")
@@ -101,6 +106,10 @@ func (f *traceFlags) check(cmd *cobra.Command, target, command []string) error {
 		return usageErrorf("--perfetto needs a FILE")
 	case changed("perfetto") && firstChanged(cmd, otherFormats...) != "":
 		return usageErrorf("give --perfetto or --%s, not both", firstChanged(cmd, otherFormats...))
+	case changed("weight") && f.weight == "":
+		return usageErrorf("--weight needs a VALUE; if it starts with $, use single quotes")
+	case changed("weight") && !f.profiling():
+		return usageErrorf("--weight needs --folded or --pprof")
 	case changed("join") && len(target)+len(command) > 0:
 		return usageErrorf("--join takes no BINARY, event or COMMAND: the stream has its own")
 	case changed("join") && firstChanged(cmd, creatorFlags...) != "":
@@ -169,20 +178,26 @@ func (f *traceFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *traceFlags) prepare(cmd *cobra.Command, target, command []string) (*tracer.Plan, error) {
-	options := f.traceOptions
+	var o tracer.Options
+	var err error
 	if f.watching {
-		options = f.watchOptions
+		o, err = f.watchOptions(cmd, target, command)
+	} else {
+		o, err = f.span.options(cmd, &f.targetFlags, target, command)
 	}
-	o, err := options(cmd, target, command)
 	if err != nil {
 		return nil, err
 	}
-	o.Stack, o.Share = f.stack, f.share
+	o.Stack, o.Weight, o.Share = f.stack, f.weight, f.share
 	if f.keep {
 		o.Backlog = int(f.backlog)
 	}
 	plan, err := tracer.Prepare(cmd.Context(), o)
-	return plan, asUsage(err)
+	if err != nil {
+		return nil, asUsage(err)
+	}
+	f.weight = plan.Weight
+	return plan, nil
 }
 
 func (f *traceFlags) read(c *console, s *tracer.Session) error {

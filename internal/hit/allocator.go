@@ -100,7 +100,7 @@ func (a *allocator) cell(name string, v *ir.Value) Cell {
 	}
 	c := Cell{
 		Name: name, Kind: v.Kind, Text: v.Text, Size: v.Size, Enum: v.Enum, Cut: v.Cut, Unit: v.Unit, Format: v.Format,
-		Value: v, NeedsEntry: a.atEntry || needsEntry(v),
+		Value: v, NeedsEntry: a.atEntry || needsEntry(v) || v.IsDerived(),
 	}
 	if len(v.Exprs()) > 0 || v.Kind == ir.Comm || v.Kind == ir.Latency || v.Kind == ir.Delta {
 		c.Status = a.takeStatus()

@@ -19,3 +19,13 @@ const SpanKey = "$key"
 
 // NotClosed is the cause of a value that is read at a span's end, where there is none.
 const NotClosed = "did not finish"
+
+// IsDerived reports whether a value is computed from other arguments, once they
+// are in the record. That is how it can use both ends of a span.
+func (v *Value) IsDerived() (found bool) {
+	v.X.Walk(func(x *Expr) bool {
+		found = found || len(x.Path) > 0
+		return !found
+	})
+	return found
+}

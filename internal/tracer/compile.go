@@ -9,6 +9,7 @@ import (
 	"github.com/goprobe/goprobe/internal/binary/locate"
 	"github.com/goprobe/goprobe/internal/compile"
 	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/compile/span"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/probespec"
 	"github.com/goprobe/goprobe/tracefs"
@@ -64,6 +65,9 @@ type Source struct {
 	// Binary may be empty in a Plan that has a process, whose files are then searched.
 	Binary string
 	Specs  []Spec
+	// Span makes the two Specs the ends of a span. They pair by the value Key, if that is set.
+	Span bool
+	Key  string
 	Lookup
 	compile.Options
 }
@@ -111,7 +115,7 @@ func compileAll(ctx context.Context, sources []Source, log Log) (_ []*Compiled, 
 			}
 			probes = append(probes, all[i].Probes...)
 		}
-		again = sources[0].Run != nil && sources[0].Run.Seek(probes)
+		again = sources[0].Run != nil && sources[0].Run.Seek(span.WithoutStarts(probes))
 	}
 	for _, c := range all {
 		log.Notes(c.notes)
@@ -120,8 +124,14 @@ func compileAll(ctx context.Context, sources []Source, log Log) (_ []*Compiled, 
 }
 
 func (c *Compiled) compile(ctx context.Context, s Source) error {
-	for _, spec := range s.Specs {
-		probes, err := c.Binary.Compile(spec.Spec, s.Options)
+	specs, probesOf := s.Specs, c.Binary.Compile
+	if s.Span {
+		specs, probesOf = s.Specs[1:], func(to *probespec.Spec, o compile.Options) ([]ir.Probe, error) {
+			return span.Compile(c.Binary, s.Specs[0].Spec, to, s.Key, o)
+		}
+	}
+	for _, spec := range specs {
+		probes, err := probesOf(spec.Spec, s.Options)
 		if err == nil {
 			err = c.add(spec, probes)
 		}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/goprobe/goprobe/internal/backend/bpfgen"
 	"github.com/goprobe/goprobe/internal/compile"
-	"github.com/goprobe/goprobe/internal/compile/check"
 	"github.com/goprobe/goprobe/internal/compile/returns"
+	"github.com/goprobe/goprobe/internal/compile/span"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/tracer/registry"
 	"github.com/goprobe/goprobe/internal/tracer/stream"
@@ -34,11 +34,16 @@ type Options struct {
 	MaxString int
 	Counters  []stream.Counter
 	Stack     bool
+	// Weight is a [NAME=]VALUE[:TYPE] that each hit gets, for a profile to add up.
+	Weight string
 
 	// Summary sums hits in the kernel, for each [NAME=]VALUE[:TYPE] in By. Timed makes
 	// each point a return, and sums the latencies too.
 	Summary, Timed bool
-	By             []string
+	// Sums and Hists are values to add up, and to keep a histogram of.
+	By, Sums, Hists []string
+	// Delta makes each reading of a summary start afresh.
+	Delta bool
 
 	// Share is the name under which others may read the stream. A Backlog of
 	// some bytes also makes it outlive them.
@@ -51,6 +56,9 @@ type Options struct {
 // Plan is a target's programs, not yet loaded, and the files that they are
 // for. It must stay open for as long as its session.
 type Plan struct {
+	// Weight is the name that the value of Options.Weight has in a hit.
+	Weight string
+
 	request   *stream.Request
 	share     string
 	debugDirs []string
@@ -74,12 +82,11 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 	if o.Scope.hasProcess() {
 		bpfgen.Preload()
 	}
-	by, err := check.ParseFlags(o.By...)
+	run, err := o.parseValues()
 	if err != nil {
 		return err
 	}
-	run := &check.Run{Where: o.Where, Flags: by}
-	o.By, o.Source.Run = check.Names(by), run
+	p.Weight, o.Source.Run = o.Weight, run
 	switch {
 	case o.Watch:
 		err = p.addWatch(ctx, o)
@@ -91,7 +98,11 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if o.Timed {
+	if o.Source.Span {
+		if _, err := run.Bind(span.WithoutStarts(p.probes())); err != nil {
+			return err
+		}
+	} else if o.Timed {
 		for i := range p.sources {
 			p.sources[i].Probe.Sites = ir.WithStarts(p.sources[i].Probe.Sites)
 		}
@@ -99,7 +110,8 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 	request := stream.Options{
 		Sources: p.sources, Where: o.Where, MaxString: cmp.Or(o.MaxString, DefaultMaxString), Counters: o.Counters, Stack: o.Stack,
 		Process: o.Scope.hasProcess(), Launched: o.Scope.Command != nil, Follow: o.Scope.Follow, Cgroup: o.Scope.Cgroup,
-		Summary: o.Summary, Timed: o.Timed, By: o.By, Shared: o.Share != "", Backlog: o.Backlog,
+		Summary: o.Summary, Timed: o.Timed, By: o.By, Sums: o.Sums, Hists: o.Hists, Delta: o.Delta,
+		Shared: o.Share != "", Backlog: o.Backlog,
 	}
 	if request.Filters, err = run.Bind(p.probes()); err != nil {
 		return err
@@ -144,7 +156,7 @@ func (p *Plan) survey(log Log) (*survey.Survey, error) {
 }
 
 func (p *Plan) addSpecs(ctx context.Context, o Options) error {
-	if o.Timed {
+	if o.Timed && !o.Source.Span {
 		for _, spec := range o.Source.Specs {
 			point := &spec.Point
 			if point.Kind != probespec.AtEntry && point.Kind != probespec.AtAddress {

@@ -96,7 +96,7 @@ func (f *fetcher) hit(site *hit.Site, index int) {
 	case ir.Closes:
 		f.close(site)
 	}
-	f.readSite(site, index)
+	f.readSite(site, index, releaseLabel)
 	if l.Stack != 0 {
 		f.stack(l)
 	}
@@ -110,34 +110,44 @@ func (f *fetcher) hit(site *hit.Site, index int) {
 	f.jump(deliverLabel)
 }
 
-// readSite reads a site's values, or ends the program if they fail its filter.
-func (f *fetcher) readSite(site *hit.Site, index int) {
+// readSite reads a site's values, or jumps if they fail its filter.
+func (f *fetcher) readSite(site *hit.Site, index int, reject string) {
 	l := &site.Layout
 	var filter *ir.Expr
 	if f.Filters != nil {
 		filter = f.Filters[index]
 	}
-	read := func(filtered bool) {
-		var cells []*hit.Cell
-		for i := range l.Args {
-			cell := &l.Args[i]
-			wanted := filtered || !f.Summary || slices.Contains(f.Plan.By, cell.Name) ||
-				l.Stage != ir.Start && slices.ContainsFunc(f.Plan.Tallies, func(t hit.Tally) bool { return t.Name == cell.Name })
-			if wanted && !cell.AtEntry && cell.Name != ir.SpanKey && mentions(filter, i) == filtered {
-				cells = append(cells, cell)
-			}
+	var tested, rest, derived []*hit.Cell
+	for i := range l.Args {
+		switch cell := &l.Args[i]; {
+		case cell.AtEntry || cell.Name == ir.SpanKey:
+		case mentions(filter, i):
+			tested = append(tested, cell)
+		case !f.wants(l, i):
+		case cell.Value.IsDerived():
+			derived = append(derived, cell)
+		default:
+			rest = append(rest, cell)
 		}
-		f.values(cells)
 	}
 	// What the filter does not need is read only for hits that pass it.
-	read(true)
+	f.values(tested)
 	if filter != nil && !f.touching {
-		f.filter(l, filter, releaseLabel)
+		f.filter(l, filter, reject)
 	}
-	read(false)
+	f.values(rest)
+	f.valuesIn(l, derived)
 }
 
-// mentions reports whether a filter reads an argument.
+// wants reports whether an argument is delivered, or goes into a summary.
+func (e *emitter) wants(l *hit.Layout, arg int) bool {
+	name := l.Args[arg].Name
+	return !e.Summary || slices.Contains(e.Plan.By, name) ||
+		l.Stage != ir.Start && slices.ContainsFunc(e.Plan.Tallies, func(t hit.Tally) bool { return t.Name == name }) ||
+		slices.ContainsFunc(l.Args, func(c hit.Cell) bool { return mentions(c.Value.X, arg) })
+}
+
+// mentions reports whether a filter, or a derived value, reads an argument.
 func mentions(filter *ir.Expr, arg int) (found bool) {
 	filter.Walk(func(x *ir.Expr) bool {
 		found = found || len(x.Path) > 0 && x.Path[0] == arg

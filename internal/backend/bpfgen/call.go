@@ -79,14 +79,6 @@ func (f *fetcher) wait(call *hit.Call) {
 	}
 	f.displace(call)
 	f.startClock(call.Entry)
-}
-
-// startClock completes the record of a waiting call, and saves it.
-func (f *fetcher) startClock(entry *hit.Entry) {
-	f.emit(asm.FnGetCurrentPidTgid.Call(), store(rRecord, hit.EntryThreadAt, asm.R0))
-	// The clocks come last, to leave the reads above out of the call's cost.
-	f.counters(entry.Counters)
-	f.emit(asm.FnKtimeGetNs.Call(), store(rRecord, hit.EntryTimeAt, asm.R0))
 	f.saveCall(rRecord)
 	// If that failed, an abandoned call at this frame must not stand in.
 	saved := f.label("saved")
@@ -94,6 +86,13 @@ func (f *fetcher) startClock(entry *hit.Entry) {
 	f.onMap(asm.FnMapDeleteElem, CallsMap, callKeyVar)
 	f.jump(releaseLabel)
 	f.mark(saved)
+}
+
+// startClock comes last in a waiting call, to leave its reads out of its cost.
+func (e *emitter) startClock(entry *hit.Entry) {
+	e.emit(asm.FnGetCurrentPidTgid.Call(), store(rRecord, hit.EntryThreadAt, asm.R0))
+	e.counters(entry.Counters)
+	e.emit(asm.FnKtimeGetNs.Call(), store(rRecord, hit.EntryTimeAt, asm.R0))
 }
 
 // beginWaiting turns the record's header into that of a waiting call.
@@ -136,11 +135,8 @@ func (f *fetcher) displace(call *hit.Call) {
 		f.mark(abandoned)
 	}
 	if f.Summary && call.Start >= 0 {
-		f.emit(load(asm.R1, asm.R9, filedAt), asm.JEq.Imm(asm.R1, 0, done))
-		f.keyAddress(asm.R2)
-		f.copyWords(asm.R2, 0, asm.R9, f.filedKeyAt(), f.Plan.KeySize)
-		f.findSums(added) // with no room there, it counts as dropped from the table
-		f.increment(asm.R0, hit.CountAt)
+		f.takeFiledKey(asm.R9)
+		f.abandon(added)
 	}
 	f.jump(done)
 	f.mark(added)
@@ -154,22 +150,15 @@ func (f *fetcher) file(start int) {
 	site := &f.Plan.Sites[start]
 	l := &site.Layout
 	f.begin(l)
-	f.readSite(site, start)
+	f.readSite(site, start, releaseLabel)
 	if f.touching {
 		return
 	}
 	f.lookup(pointsMap, pointVar, releaseLabel)
 	f.emit(load32(asm.R1, asm.R0, pointStartAt), store32(asm.RFP, pointVar, asm.R1))
-	f.fileUnder(l)
-}
-
-// fileUnder gives the waiting call the key of the values in the record.
-func (f *fetcher) fileUnder(l *hit.Layout) {
 	f.key(l)
 	f.lookup(CallsMap, callKeyVar, releaseLabel)
-	f.keyAddress(asm.R2)
-	f.copyWords(asm.R0, f.filedKeyAt(), asm.R2, 0, f.Plan.KeySize)
-	f.emit(asm.Mov.Imm(asm.R1, 1), store(asm.R0, filedAt, asm.R1))
+	f.fileIn(asm.R0)
 }
 
 // copyWords copies size bytes, a multiple of 8. It uses R1.

@@ -51,7 +51,7 @@ func (e *emitter) anyBody(p *point) {
 	if m.Kind == ir.MarkRoot {
 		m.findBias(p, site.Layout.Args)
 		m.begin(m.layout)
-		m.readSite(site, p.site)
+		m.readSite(site, p.site, releaseLabel)
 	}
 	if !e.touching {
 		m.report()

@@ -56,7 +56,7 @@ func (c *Config) trailAt() int {
 // recordSize is that of the longest record, and of the longest string that the
 // verifier cannot tell will not start at its very end.
 func (c *Config) recordSize() int {
-	return max(c.Plan.Size, hit.HeaderSize+c.Plan.EntrySize) + (max(c.Plan.MaxString, hit.CommSize)+hit.StringSlack+7)&^7
+	return max(c.Plan.Size, c.waitingSize()) + (max(c.Plan.MaxString, hit.CommSize)+hit.StringSlack+7)&^7
 }
 
 // scratchSize leaves room for the record, and then a summary's addends and key.

@@ -1,6 +1,7 @@
 package bpfgen
 
 import (
+	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 
 	"github.com/goprobe/goprobe/internal/hit"
@@ -25,18 +26,54 @@ func (f *fetcher) open(site *hit.Site, index int) {
 	}
 	f.spanKey(l.Arg(ir.SpanKey), unkeyed)
 	f.beginWaiting()
-	f.displace(&hit.Call{Call: &ir.Call{}, Start: index})
+	if f.Summary {
+		f.fileSpan(site, index)
+	}
 	if l.Entry.Counters != 0 {
 		f.clear(rRecord, l.Entry.Counters, 8) // the site's own call may have filled it
 	}
 	f.startClock(l.Entry)
-	if f.Summary {
-		f.readSite(site, index)
-		f.fileUnder(l)
-	}
-	f.jump(releaseLabel)
+	f.replaceSpan()
 	f.mark(unkeyed)
 	f.increment(rControl, unkeyedAt)
+}
+
+// fileSpan is file for a span. It comes before the span is in the table, where
+// another thread may replace it at once.
+func (f *fetcher) fileSpan(site *hit.Site, index int) {
+	rejected := f.label("unfiled")
+	f.emit(asm.Mov.Imm(asm.R1, 1), store(rRecord, hit.EntryTimeAt, asm.R1)) // for the key, it is seen
+	f.readSite(site, index, rejected)
+	f.key(&site.Layout)
+	f.fileIn(rRecord)
+	f.mark(rejected)
+}
+
+// replaceSpan saves the record, and ends the program. Threads may race for one
+// key, so a span is abandoned only by the thread that takes it out of the table.
+func (e *emitter) replaceSpan() {
+	again, saved := e.label("again"), e.label("saved")
+	add := func() {
+		e.emit(asm.Mov.Reg(asm.R3, rRecord), asm.Mov.Imm(asm.R4, int32(ebpf.UpdateNoExist)))
+		e.onMap(asm.FnMapUpdateElem, CallsMap, callKeyVar)
+		e.emit(asm.JEq.Imm(asm.R0, 0, saved))
+	}
+	add()
+	e.lookup(CallsMap, callKeyVar, again)
+	e.takeFiledKey(asm.R0)
+	e.onMap(asm.FnMapDeleteElem, CallsMap, callKeyVar)
+	e.emit(asm.JNE.Imm(asm.R0, 0, again))
+	e.abandon(again)
+	e.emit(asm.Mov.Imm(asm.R1, -1), asm.AddAtomic.Mem(rControl, asm.R1, asm.DWord, int16(waitingAt)))
+	e.mark(again)
+	add()
+	// Another thread's span took the key meanwhile, and so came after this one.
+	e.takeFiledKey(rRecord)
+	e.abandon(saved)
+	e.jump(releaseLabel)
+	e.mark(saved)
+	e.increment(rControl, waitingAt)
+	e.jump(releaseLabel)
 }
 
 // close moves a span's start into the record, or marks it unseen.

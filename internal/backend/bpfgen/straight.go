@@ -42,11 +42,14 @@ func (f *fetcher) lower(layout *hit.Layout, out string, build func(l *lowerer, l
 }
 
 // values reads arguments into the record, or faults in what that will need.
-func (f *fetcher) values(cells []*hit.Cell) {
+func (f *fetcher) values(cells []*hit.Cell) { f.valuesIn(nil, cells) }
+
+// valuesIn is values for those that may be derived from others in a layout.
+func (f *fetcher) valuesIn(layout *hit.Layout, cells []*hit.Cell) {
 	if f.touching {
 		cells = slices.DeleteFunc(slices.Clone(cells), func(c *hit.Cell) bool { return !readsMemory(c.Value) })
 	}
-	f.lower(nil, "", func(l *lowerer, _ label) {
+	f.lower(layout, "", func(l *lowerer, _ label) {
 		for _, c := range cells {
 			l.countCell(c)
 		}

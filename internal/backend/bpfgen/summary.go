@@ -64,3 +64,31 @@ func (e *emitter) summarize() {
 	e.mark(full)
 	e.increment(rControl, droppedAt)
 }
+
+// fileIn gives a waiting call the key that was just built.
+func (e *emitter) fileIn(call asm.Register) {
+	e.keyAddress(asm.R2)
+	e.copyWords(call, e.filedKeyAt(), asm.R2, 0, e.Plan.KeySize)
+	e.emit(asm.Mov.Imm(asm.R1, 1), store(call, filedAt, asm.R1))
+}
+
+// takeFiledKey undoes fileIn, and leaves in R9 whether the call had a key.
+func (e *emitter) takeFiledKey(call asm.Register) {
+	if e.Summary {
+		e.keyAddress(asm.R2)
+		e.copyWords(asm.R2, 0, call, e.filedKeyAt(), e.Plan.KeySize)
+		e.emit(load(asm.R9, call, filedAt))
+	}
+}
+
+// abandon counts the call of takeFiledKey. With no room for that it jumps, and
+// the caller leaves the call among those that the table has dropped.
+func (e *emitter) abandon(full string) {
+	if e.Summary {
+		unfiled := e.label("unfiled")
+		e.emit(asm.JEq.Imm(asm.R9, 0, unfiled))
+		e.findSums(full)
+		e.increment(asm.R0, hit.CountAt)
+		e.mark(unfiled)
+	}
+}

@@ -59,7 +59,9 @@ type checker struct {
 	// filter reads args from the record, and makes false a test of what is unreadable.
 	filter bool
 	isFlag bool
-	run    *Run
+	// inSpan is set at an end of a span, and derives while a flag is computed from its record.
+	inSpan, derives bool
+	run             *Run
 	// wants is what args lacked, and the program may have.
 	wants []probespec.Arg
 }

@@ -74,10 +74,18 @@ func (c *checker) logic(cond *probespec.Cond) (*ir.Expr, *fault) {
 
 // try makes a filter's test false where it is unreadable.
 func (c *checker) try(test *ir.Expr) *ir.Expr {
-	if c.filter {
+	if c.filter && !c.derives {
 		return ir.Try(test)
 	}
 	return test
+}
+
+// missing returns the result of comparing a value that the site does not have.
+func (c *checker) missing(v *ir.Value) *ir.Expr {
+	if c.derives {
+		return ir.Fail(v.Text)
+	}
+	return c.try(ir.Fail(""))
 }
 
 // comparison checks a leaf of a condition, with its value on the left.
@@ -129,7 +137,7 @@ func (c *checker) compare(left Operand, cond *probespec.Cond) (*ir.Expr, *fault)
 	switch v := left.Value; {
 	case isMissing(v):
 		// Its type is unknown here, and the comparison is false whatever it is.
-		return c.try(ir.Fail("")), nil
+		return c.missing(v), nil
 	case v.Format.NamesAddress():
 		return nil, c.unnamed(cond.Left.Expr())
 	case v.Kind == ir.Struct || v.Kind == ir.List:

@@ -47,8 +47,6 @@ type Flag struct {
 	// Text is what the spans of Arg count in.
 	Text string
 	Arg  probespec.Arg
-	// Hidden keeps the argument from being printed, unless a spec prints it too.
-	Hidden bool
 }
 
 // ParseFlags parses the values of a flag, each of which may be a list with commas.
@@ -64,15 +62,6 @@ func ParseFlags(texts ...string) ([]Flag, error) {
 		}
 	}
 	return flags, nil
-}
-
-// Names returns the names of the flags' arguments.
-func Names(flags []Flag) []string {
-	var names []string
-	for _, flag := range flags {
-		names = append(names, flag.Name)
-	}
-	return names
 }
 
 // Text returns the filter and the flags as they were typed. r may be nil.
@@ -178,6 +167,8 @@ func (r *Run) filters(probes []ir.Probe) ([][]*ir.Expr, error) {
 	return filters, nil
 }
 
+const otherVariant = "it is another variant"
+
 // find returns the flag's argument at a site, or nil if the site has it already.
 func (flag Flag) find(c *checker) (*ir.Arg, *fault) {
 	want := probespec.Arg{Value: flag.Arg.Value, Type: flag.Arg.Type}
@@ -186,19 +177,24 @@ func (flag Flag) find(c *checker) (*ir.Arg, *fault) {
 	switch {
 	case want.Type != nil:
 		o, f = c.sought(want, c.faultf(want.Type.Span, "the values of a defined event keep their types").hint("cast a number, as in (s32)%s", want.Value))
+	case f != nil && c.inSpan && IsComputed(want.Value):
+		o, f = c.derived(want.Value)
 	case f != nil && c.run.seeks:
 		o, f = c.sought(want, f)
 	case f != nil:
 		c.filter = false
 		if o, f = c.operand(want.Value, AsShown, nil); f == nil && o.Value.X != nil {
 			o.Value = new(*o.Value)
-			o.Value.X = ir.Check(ir.And(o.guards...), o.Value.X, "it is another variant")
+			o.Value.X = ir.Check(ir.And(o.guards...), o.Value.X, otherVariant)
 		}
 	}
 	if f != nil {
 		return nil, f
 	}
-	out := &ir.Arg{Name: flag.Name, Hidden: flag.Hidden, Value: *o.Value, AtEntry: o.path != nil && c.args[o.path[0]].AtEntry}
+	out := &ir.Arg{Name: flag.Name, Value: *o.Value}
+	if o.path != nil {
+		out.AtEntry, out.Carried = c.args[o.path[0]].AtEntry, c.args[o.path[0]].Carried
+	}
 	switch i := slices.IndexFunc(c.args, func(a ir.Arg) bool { return a.Name == flag.Name }); {
 	case i < 0:
 		return out, nil
@@ -207,6 +203,20 @@ func (flag Flag) find(c *checker) (*ir.Arg, *fault) {
 	default:
 		return nil, c.faultf(flag.Arg.Span, "two values are named %q", flag.Name).hint("give this one another NAME=")
 	}
+}
+
+// derived computes v from the record, where alone the ends of a span meet.
+func (c *checker) derived(v probespec.Value) (Operand, *fault) {
+	c.isFlag, c.derives = false, true
+	o, f := c.operand(v, AsShown, nil)
+	if f != nil || o.path != nil {
+		return o, f
+	}
+	value := *o.Value
+	if value.X != nil {
+		value.X = ir.Check(ir.And(o.guards...), value.X, otherVariant)
+	}
+	return Operand{Value: &value}, nil
 }
 
 func (r *Run) find(want probespec.Arg) *Sought {
@@ -227,7 +237,7 @@ func atEach[T any](r *Run, text string, probes []ir.Probe, try func(*checker) (T
 	var checkers []*checker
 	for _, p := range probes {
 		for _, site := range p.Sites {
-			checkers = append(checkers, &checker{text: text, args: site.Args, filter: true, run: r})
+			checkers = append(checkers, &checker{text: text, args: site.Args, filter: true, inSpan: site.Span != "", run: r})
 			for _, arg := range site.Args {
 				if at, known := slices.BinarySearch(r.Printed, arg.Name); !known && !arg.Hidden {
 					r.Printed = slices.Insert(r.Printed, at, arg.Name)
