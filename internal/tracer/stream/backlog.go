@@ -76,12 +76,3 @@ func (b *backlog) close() {
 	b.ring.Close()
 	_ = unix.Flock(int(b.lock.Fd()), unix.LOCK_UN) // closing the file unlocks it too
 }
-
-// awaitPrograms returns once the programs that were running have finished.
-// They run under RCU, and this barrier waits out a grace period.
-func awaitPrograms() {
-	const membarrierGlobal = 1
-	if _, _, errno := unix.Syscall(unix.SYS_MEMBARRIER, membarrierGlobal, 0, 0); errno != 0 {
-		time.Sleep(50 * time.Millisecond) // nohz_full kernels refuse the barrier
-	}
-}
