@@ -9,7 +9,7 @@ rustc --version >/dev/null 2>&1 || compilers+=(rustc-web)
 
 case $1 in
 demo) wanted=(gcc libc6-dev jq) ;;
-test) wanted=("${compilers[@]}" elfutils gdb git jq libc6-dbg libcap2-bin linux-perf procps python3.11-dbg qemu-utils openssl redis-tools rpm ruby sqlite3 strace sudo uftrace) ;;
+test) wanted=("${compilers[@]}" elfutils gdb git jq libc6-dbg libcap2-bin linux-perf procps python3.11-dbg qemu-utils openssl postgresql-15 redis-tools rpm ruby sqlite3 strace sudo uftrace) ;;
 kernels) wanted=("${compilers[@]}" cpio qemu-system-arm qemu-system-x86) ;;
 bench) wanted=(bpftrace g++ git gcc libc6-dev linux-perf python3.11-dbg) ;;
 clang-[0-9][0-9]) wanted=("$1") ;;
@@ -25,8 +25,16 @@ for package in "${wanted[@]}"; do
 done
 [ ${#missing[@]} -gt 0 ] || exit 0
 
-apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Acquire::Retries=3)
-[ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
+root=(env DEBIAN_FRONTEND=noninteractive)
+[ "$(id -u)" = 0 ] || root=(sudo "${root[@]}")
+apt=("${root[@]}" apt-get -qq -o Acquire::Retries=3)
+# The tests run a server of their own, so the package must not create and start one.
+if [[ " ${missing[*]} " == *" postgresql-15 "* ]]; then
+	conf=/etc/postgresql-common/createcluster.d/goprobe.conf
+	trap '"${root[@]}" rm -f "$conf"' EXIT
+	"${root[@]}" mkdir -p "${conf%/*}"
+	echo 'create_main_cluster = false' | "${root[@]}" tee "$conf" >/dev/null
+fi
 echo "installing ${missing[*]}" >&2
 "${apt[@]}" update
 "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
