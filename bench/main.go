@@ -31,6 +31,7 @@ var measures = []measure{
 	{"hit-stepped", (*bench).hitStepped},
 	{"hit-deep", (*bench).hitDeep},
 	{"calls", (*bench).callTree},
+	{"sum", (*bench).sums},
 	{"print", (*bench).printing},
 	{"flood", (*bench).flood},
 	{"add-python", (*bench).addPython},
