@@ -134,7 +134,7 @@ func (a *Arch) Stub(code Code) (slot uint64, ok bool) {
 // is the head of a loop without the call, where a probe would fire at each turn.
 func (f *Func) After(addr uint64) (uint64, bool) {
 	call, ok := f.index(addr)
-	if !ok || f.insns[call].flow != flowCall {
+	if !ok || !f.insns[call].flow.isCall() {
 		return 0, false
 	}
 	next := f.insns[call].end()

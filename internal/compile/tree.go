@@ -9,6 +9,7 @@ import (
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/compile/fetch"
+	"github.com/goprobe/goprobe/internal/compile/returns"
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/probespec"
 )
@@ -36,8 +37,9 @@ type Tree struct {
 	// stacks and inGo are those of the roots.
 	stacks ir.Stacks
 	inGo   bool
-	// doubtful names the callees whose returns have a note.
-	doubtful []string
+	// doubtful names the callees whose returns have a note, and untimed the calls
+	// into other files that have no marks.
+	doubtful, untimed []string
 }
 
 // NewTree returns a tree with no functions.
@@ -112,6 +114,9 @@ func (t *Tree) Finish() (*ir.Tree, error) {
 	if len(t.doubtful) > 0 {
 		t.notef("not every return of these is caught by a plain probe, as 'goprobe explain' shows for FUNC%%return: %s", some(t.doubtful))
 	}
+	if len(t.untimed) > 0 {
+		t.notef("these calls into other files cannot be timed, so they count as their callers' own time: %s", some(t.untimed))
+	}
 	if t.stacks == ir.SwitchedStacks && !t.inGo {
 		t.notef("the program switches stacks, so a call is shown only if its caller is")
 	}
@@ -149,9 +154,7 @@ func (t *Tree) addCallees(caller *body) {
 	}
 	for _, callee := range t.compilation.exits().Callees(caller.entry) {
 		if callee.Symbol != "" {
-			if n := symbolName(callee.Symbol); !t.inGo && !t.isSkipped(n) && !plumbing.MatchString(n.path) && !neverReturns.MatchString(n.path) {
-				t.markCall(n, callee)
-			}
+			t.addImported(caller, callee)
 			continue
 		}
 		h := t.compilation.bodyFrom(callee.Entry)
@@ -164,9 +167,20 @@ func (t *Tree) addCallees(caller *body) {
 	}
 }
 
+func (t *Tree) addImported(caller *body, callee returns.Callee) {
+	n := symbolName(callee.Symbol)
+	switch call := n.path + " from " + caller.name.path; {
+	case t.inGo || t.isSkipped(n) || plumbing.MatchString(n.path) || neverReturns.MatchString(n.path):
+	case callee.Call != 0:
+		t.markCall(n, callee)
+	case !slices.Contains(t.untimed, call):
+		t.untimed = append(t.untimed, call)
+	}
+}
+
 var (
 	// plumbing is what compilers call of their own accord.
-	plumbing = regexp.MustCompile(`^(_?mcount|__fentry__|__cyg_profile_func_.*|__tls_get_addr|__errno_location|__x86[._].*|__llvm_retpoline.*|__stack_chk_fail.*|__cxa_.*|_Unwind_.*)$`)
+	plumbing = regexp.MustCompile(`^(_?mcount|__fentry__|__cyg_profile_func_.*|__tls_get_addr|__errno_location|__x86[._].*|__llvm_retpoline.*|__stack_chk_fail.*|__cxa_.*|_Unwind_.*|.*__rust_no_alloc_shim.*)$`)
 	// neverReturns are library functions that a handler may follow, which would look like their return.
 	neverReturns = regexp.MustCompile(`^(_?exit|abort|__assert_fail|pthread_exit|.*longjmp.*|std::(terminate|__throw_.*|rethrow_exception))$`)
 	// goWaits are the only parts of Go's runtime that are shown unasked. The rest

@@ -13,14 +13,14 @@ import (
 type Callee struct {
 	Entry  uint64
 	Symbol string
-	// Call is the instruction that calls a Symbol, and Resume the one after it.
-	// Joins are the other ways to Resume.
+	// Call is the instruction that calls a Symbol, or 0 if plain probes in the caller
+	// cannot time that. Resume is the one after it, and Joins the other ways there.
 	Call, Resume uint64
 	Joins        []uint64
 }
 
-// Callees returns the targets of a function's direct calls. A function of
-// another file is among them only if plain probes in the caller can time it.
+// Callees returns the targets of a function's direct calls. Those in other files
+// are left out unless TimesImports.
 func (f *File) Callees(entry uint64) []Callee {
 	fn, err := f.Decode(entry)
 	if err != nil {
@@ -41,7 +41,10 @@ func (f *File) Callees(entry uint64) []Callee {
 		switch {
 		case to.addr != 0:
 			found = append(found, Callee{Entry: to.addr})
-		case to.symbol != "" && i >= jumps && f.TimesImports() && around.add(f, fn, exit.Addr):
+		case to.symbol == "" || !f.TimesImports():
+		case i < jumps || !around.add(f, fn, exit.Addr):
+			found = append(found, Callee{Symbol: to.symbol})
+		default:
 			found = append(found, Callee{Symbol: to.symbol, Call: exit.Addr, Resume: around.resumes[0], Joins: around.joins})
 		}
 	}
