@@ -117,3 +117,26 @@ func TestARootThatNeverReturnsIsBounded(t *testing.T) {
 		t.Errorf("the tree has %d calls and lost %d of %d, and is %q", len(tree.Calls), tree.Lost, calls, tree.Unfinished)
 	}
 }
+
+func TestRecursionPastTheDepthLosesOnlyWhatIsDeeper(t *testing.T) {
+	const depth = maxDepth + 5
+	p := newProgram()
+	fn := func(depth int) int { return min(depth, 1+depth%2) } // two that call each other
+	p.hit(1, 0, -1, 0, 1)
+	for d := 1; d < depth; d++ {
+		p.hit(0, fn(d), fn(d-1), d, 1)
+	}
+	for d := depth - 1; d >= 0; d-- {
+		p.hit(2, fn(d), 0, d, 1)
+	}
+	tree, shown := p.trees[0], 1
+	for c := tree.Call; len(c.Calls) > 0; shown++ {
+		if len(c.Calls) > 1 || c.Calls[0].Unfinished != "" {
+			t.Fatalf("at depth %d there are %d calls, and the first is %q", shown, len(c.Calls), c.Calls[0].Unfinished)
+		}
+		c = c.Calls[0]
+	}
+	if shown != maxDepth || tree.Lost != depth-maxDepth {
+		t.Errorf("of %d calls, %d are shown and %d lost", depth, shown, tree.Lost)
+	}
+}

@@ -62,6 +62,10 @@ func (b *Builder) giveUp(g *growing, m *moment) {
 
 // enter begins a call, beneath the call that made it.
 func (b *Builder) enter(g *growing, m *moment) {
+	if len(g.calls) == maxDepth && m.frame < g.top().frame {
+		b.omit(g) // its caller may be missing too, and must not be taken for an outer call
+		return
+	}
 	caller, at := b.callerOf(m), -1
 	if caller != nil {
 		at = g.find(caller, m.frame)
@@ -107,9 +111,8 @@ func (b *Builder) isTailCall(g *growing, m *moment) bool {
 }
 
 func (b *Builder) push(g *growing, m *moment, direct bool) {
-	if len(g.calls) >= maxDepth {
-		g.Lost++
-		b.Omitted++
+	if len(g.calls) == maxDepth {
+		b.omit(g)
 		return
 	}
 	if len(g.calls) > 0 && direct {
@@ -120,6 +123,12 @@ func (b *Builder) push(g *growing, m *moment, direct bool) {
 		left: m.fn.Hijacked || m.Kind == ir.MarkCall, direct: direct, probesBefore: g.probes,
 	})
 	b.weigh(g, 1)
+}
+
+// omit counts a call that has no room.
+func (b *Builder) omit(g *growing) {
+	g.Lost++
+	b.Omitted++
 }
 
 func (b *Builder) abandonBelow(g *growing, frame int64) {
@@ -162,8 +171,7 @@ func (b *Builder) pop(g *growing, cause string) {
 		b.weigh(g, -totalWeight(c.Call))
 	case full && len(c.Calls) == 0:
 		b.weigh(g, -c.weight())
-		g.Lost++
-		b.Omitted++
+		b.omit(g)
 	default:
 		caller.Calls = append(caller.Calls, c.Call)
 	}
