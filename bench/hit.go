@@ -47,25 +47,25 @@ func (l loop) command(calls, threads int) []string {
 }
 
 func (b *bench) hitGo() []row {
-	return b.hit("a Go function", loop{b.build("loop.go", "go", "build"), "main.work", register("ax"), register("bx")}, 0.5, 0)
+	return b.hit("a Go function", loop{b.build("loop.go", "go", "build"), "main.work", register("ax"), register("bx")}, targets{perf: 0.5})
 }
 
 func (b *bench) hitMovable() []row {
-	return b.hit("C that starts with `endbr64`", b.cLoop("movable"), 0.5, 0)
+	return b.hit("C that starts with `endbr64`", b.cLoop("movable"), targets{perf: 0.5})
 }
 
 func (b *bench) hitEmulated() []row {
-	return b.hit("C that starts with `push` (need not move)", b.cLoop("emulated"), 1.15, 0.75)
+	return b.hit("C that starts with `push` (need not move)", b.cLoop("emulated"), targets{1.15, 0.75, 1.4})
 }
 
 func (b *bench) hitMemory() []row {
 	l := b.cLoop("pointed")
 	l.a, l.b = register("di").load(0), register("di").load(8)
-	return b.hit("the same, with both values in memory", l, 1.15, 0.75)
+	return b.hit("the same, with both values in memory", l, targets{perf: 0.9, bpftrace: 0.75})
 }
 
 func (b *bench) hitStepped() []row {
-	return b.hit("C that starts with a store (cannot move)", b.cLoop("stepped"), 1.15, 0.75)
+	return b.hit("C that starts with a store (cannot move)", b.cLoop("stepped"), targets{perf: 1.15, bpftrace: 0.75})
 }
 
 // perCall turns a trial of a loop into one that gives the nanoseconds of each call.
@@ -80,8 +80,11 @@ func (b *bench) perCall(calls int, run func() float64) func() float64 {
 // release returns the last release's goprobe.
 func (b *bench) release() string { return filepath.Join(testenv.Release(b), "goprobe") }
 
+// targets bound the cost of a hit, as a ratio to each peer's.
+type targets struct{ perf, bpftrace, floor float64 }
+
 // hit measures the time that each tool adds to a call, by the program's own clock.
-func (b *bench) hit(what string, l loop, perfTarget, bpftraceTarget float64) []row {
+func (b *bench) hit(what string, l loop, atMost targets) []row {
 	command := l.command(hitCalls, 1)
 	perCall := func(run func() float64) func() float64 { return b.perCall(hitCalls, run) }
 	bare := b.timed("", command...)
@@ -94,9 +97,9 @@ func (b *bench) hit(what string, l loop, perfTarget, bpftraceTarget float64) []r
 		perCall(b.underEmptyProgram(l, bare)))
 	added := func(i int) float64 { return ns[i] - ns[0] }
 	return []row{
-		{measure: "Time added to a hit: " + what, unit: " ns", ours: added(1), peer: "perf record", theirs: added(2), atMost: perfTarget},
-		{unit: " ns", ours: added(1), peer: "bpftrace", theirs: added(3), atMost: bpftraceTarget},
-		{unit: " ns", ours: added(1), peer: "kernel's floor", theirs: added(4)},
+		{measure: "Time added to a hit: " + what, unit: " ns", ours: added(1), peer: "perf record", theirs: added(2), atMost: atMost.perf},
+		{unit: " ns", ours: added(1), peer: "bpftrace", theirs: added(3), atMost: atMost.bpftrace},
+		{unit: " ns", ours: added(1), peer: "kernel's floor", theirs: added(4), atMost: atMost.floor},
 	}
 }
 

@@ -38,19 +38,21 @@ func TestMovedProbesAgreeWithExact(t *testing.T) {
 		t.Skip("only x86-64 probes move")
 	}
 	for _, tt := range []struct {
-		name, build, values string
-		args                []string
-		atLeast             int
+		name, build, spec string
+		args              []string
+		atLeast           int
 	}{
-		{"bash", "cp /bin/bash app", "$arg1 $stack1", []string{"-c", bashWorkload}, 40},
-		{"bash", "cp /bin/bash app", "$arg2:u32 $arg3 +0($arg2):u8", []string{"-c", bashWorkload}, 40},
-		{"python", "cp /usr/bin/python3.11d app", "$params", []string{"-I", "-S", "-c", pythonWorkload}, 100},
-		{"gofmt", "go build -o app cmd/gofmt", "$arg1 $arg2 $stack1", []string{"-s", testenv.Root(t) + "/internal/ir/cond.go"}, 5},
+		{"bash", "cp /bin/bash app", "* $arg1 $stack1", []string{"-c", bashWorkload}, 40},
+		{"bash", "cp /bin/bash app", "* $arg2:u32 $arg3 +0($arg2):u8", []string{"-c", bashWorkload}, 40},
+		{"bash", "cp /bin/bash app", "*%return $retval %sp %dx @entry($arg1)", []string{"-c", bashWorkload}, 40},
+		{"gofmt", "go build -o app cmd/gofmt", "go/*%return %ax %bx %sp first=@entry(%ax)", []string{"-s", testenv.Root(t) + "/internal/ir/loop.go"}, 30},
+		{"python", "cp /usr/bin/python3.11d app", "* $params", []string{"-I", "-S", "-c", pythonWorkload}, 100},
+		{"gofmt", "go build -o app cmd/gofmt", "* $arg1 $arg2 $stack1", []string{"-s", testenv.Root(t) + "/internal/ir/loop.go"}, 5},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			dir := t.TempDir()
 			testenv.Run(t, dir, "sh", "-c", tt.build)
-			writeMovedSpecs(t, dir, tt.values)
+			writeMovedSpecs(t, dir, tt.spec)
 			run := func() { testenv.Run(t, dir, "./app", tt.args...) }
 			if tt.name == "python" {
 				// Its start-up makes millions of hits, so it is joined at its first read.
@@ -77,15 +79,15 @@ func TestMovedProbesAgreeWithExact(t *testing.T) {
 }
 
 // writeMovedSpecs writes the file "specs", with each function that moves.
-func writeMovedSpecs(t *testing.T, dir, values string) {
+func writeMovedSpecs(t *testing.T, dir, glob string) {
 	t.Helper()
 	var specs []string
 	var spec string
-	explained := testenv.Run(t, dir, testenv.Goprobe(t), "explain", "--no-inlines", "--max-probes=30000", "./app", "* "+values)
+	explained := testenv.Run(t, dir, testenv.Goprobe(t), "explain", "--no-inlines", "--returns=instructions", "--max-probes=30000", "./app", glob)
 	for line := range strings.Lines(explained) {
 		if text, ok := strings.CutPrefix(line, "  spec: "); ok {
 			spec = text
-		} else if strings.Contains(line, "placement:") && strings.Contains(line, " moved ") {
+		} else if strings.Contains(line, "placement:") && (strings.Contains(line, " moved ") || strings.Contains(line, " is seen from ")) {
 			specs = append(specs, spec)
 		}
 	}
@@ -96,7 +98,7 @@ func writeMovedSpecs(t *testing.T, dir, values string) {
 
 func startTracer(t *testing.T, dir, name string, flags ...string) *testenv.Process {
 	t.Helper()
-	args := []string{"trace", "--json", "--no-inlines", "--fail-on-loss", "--buffer=32M", "./app", "--file=specs"}
+	args := []string{"trace", "--json", "--no-inlines", "--returns=instructions", "--fail-on-loss", "--buffer=32M", "./app", "--file=specs"}
 	cmd := exec.Command(testenv.Goprobe(t), append(args, flags...)...)
 	cmd.Dir = dir
 	return testenv.Start(t, cmd, filepath.Join(dir, name))

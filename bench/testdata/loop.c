@@ -26,13 +26,16 @@ __attribute__((noipa, nocf_check)) long stepped(long a, long b)
 // Starts with the push, and has its two values in memory.
 __attribute__((noipa, nocf_check)) long pointed(const long *pair) { return leaf(pair[0]) + pair[1]; }
 
+// Stores a stack canary before its first call.
+__attribute__((noipa, optimize("stack-protector-all"))) long guarded(long a, long b) { return leaf(a) + 1; }
+
 static long calls, pair[2] = {41, 7};
 
 static void *loop(void *name)
 {
-	int which = !strcmp(name, "movable") ? 0 : !strcmp(name, "emulated") ? 1 : !strcmp(name, "stepped") ? 2 : 3;
+	int which = !strcmp(name, "movable") ? 0 : !strcmp(name, "emulated") ? 1 : !strcmp(name, "stepped") ? 2 : !strcmp(name, "guarded") ? 3 : 4;
 	for (long i = 0; i < calls; i++)
-		which == 0 ? movable(i, 7) : which == 1 ? emulated(i, 7) : which == 2 ? stepped(i, 7) : pointed(pair);
+		which == 0 ? movable(i, 7) : which == 1 ? emulated(i, 7) : which == 2 ? stepped(i, 7) : which == 3 ? guarded(i, 7) : pointed(pair);
 	return NULL;
 }
 

@@ -42,19 +42,21 @@ what goprobe add would write to uprobe_events. It needs no privilege.`,
 			f.options.Process.PID = f.pid
 			add := adder{binary, f.options, map[*probespec.Spec][]ir.Probe{}}
 			out := bufio.NewWriter(cmd.OutOrStdout())
+			traced := binary.Anticipate(probes, f.options)
 			for i := range probes {
 				x := explainer{out, binary.ELF()}
-				x.probe(&probes[i])
+				x.probe(&traced[i])
 				x.definitions(add.event(&probes[i], f.origins[probes[i].Name()].Spec))
 			}
 			if showBPF {
-				err = printBPF(out, binary, probes)
+				err = printBPF(out, binary, traced)
 			}
 			return errors.Join(err, out.Flush())
 		},
 	}
 	f.register(cmd)
 	f.registerFloats(cmd)
+	f.registerExtent(cmd)
 	cmd.Flags().BoolVar(&showBPF, "bpf", false, "also print the BPF programs that trace would load")
 	return cmd
 }
@@ -144,6 +146,9 @@ func (x explainer) site(site *ir.Site) {
 	x.linef(2, "address %#x%s, file offset %#x", site.Addr, where, site.Offset)
 	if site.Placement != "" {
 		x.linef(2, "placement: %s", site.Placement)
+	}
+	if site.When != nil {
+		x.linef(2, "fires only when the jump leads to the return")
 	}
 	if site.Uretprobe {
 		x.linef(2, "fires by a uretprobe, when the call returns")

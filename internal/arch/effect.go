@@ -40,42 +40,35 @@ func vectorWords(n int) []string {
 	return []string{low.Reg, high.Reg}
 }
 
-// registerOps cannot fault and write only their first operand and the flags,
-// given that no operand is memory.
-var registerOps = []x86asm.Op{
-	x86asm.MOV, x86asm.MOVZX, x86asm.MOVSX, x86asm.MOVSXD, x86asm.LEA, x86asm.BSWAP,
-	x86asm.ADD, x86asm.ADC, x86asm.SUB, x86asm.SBB, x86asm.INC, x86asm.DEC, x86asm.NEG, x86asm.IMUL,
-	x86asm.AND, x86asm.OR, x86asm.XOR, x86asm.NOT, x86asm.BTS, x86asm.BTR, x86asm.BTC, x86asm.BSF, x86asm.BSR,
-	x86asm.SHL, x86asm.SHR, x86asm.SAR, x86asm.ROL, x86asm.ROR,
-	x86asm.CMOVA, x86asm.CMOVAE, x86asm.CMOVB, x86asm.CMOVBE, x86asm.CMOVE, x86asm.CMOVNE,
-	x86asm.CMOVG, x86asm.CMOVGE, x86asm.CMOVL, x86asm.CMOVLE, x86asm.CMOVS, x86asm.CMOVNS,
-	x86asm.SETA, x86asm.SETAE, x86asm.SETB, x86asm.SETBE, x86asm.SETE, x86asm.SETNE,
-	x86asm.SETG, x86asm.SETGE, x86asm.SETL, x86asm.SETLE, x86asm.SETS, x86asm.SETNS,
-	x86asm.MOVD, x86asm.MOVQ, x86asm.MOVAPS, x86asm.MOVAPD, x86asm.MOVUPS, x86asm.MOVDQA,
-	x86asm.PXOR, x86asm.XORPS, x86asm.XORPD,
-}
-
-// apply adds an instruction, or says why it may not be skipped.
-func (e effect) apply(in *insn) (refusal string) {
+// pass adds an instruction to e, or says why it may not be skipped. It reports
+// a store, which can only be to the function's own new frame.
+func (t *Text) pass(e effect, in *insn) (stores bool, refusal string) {
 	inst := x86{long: true}.operands(in)
 	e["ip"] = holding{origin: "ip", addend: e["ip"].addend + int64(len(in.bytes)), size: 8}
 	if isEndbr(in.bytes) || inst.Op == x86asm.NOP {
-		return ""
+		return false, ""
+	} else if in.flow != flowNext {
+		return false, "leaves before any instruction that the kernel emulates"
 	}
-	if refusal := skipRefusal(in, &inst); refusal != "" {
-		return refusal
+	a, refusal := t.passable(in, &inst, func(reg string) (int64, bool) {
+		return e[reg].addend, e[reg].origin == "sp" && e[reg].size == 8
+	})
+	if refusal != "" {
+		return false, refusal
+	} else if a.stores && a.offset+int64(inst.MemBytes) > 0 {
+		return false, touchesMemory
 	}
 	if inst.Op != x86asm.MOV && inst.Op != x86asm.LEA {
 		delete(e, "flags")
 	}
-	if reg, ok := inst.Args[0].(x86asm.Reg); ok && reg >= x86asm.X0 && reg <= x86asm.X15 {
-		for _, name := range vectorWords(int(reg - x86asm.X0)) {
+	if isVector(inst.Args[0]) {
+		for _, name := range vectorWords(int(inst.Args[0].(x86asm.Reg) - x86asm.X0)) {
 			delete(e, name)
 		}
 	}
 	dest, size := general(inst.Args[0])
 	if dest == "" || isComparison(inst.Op) {
-		return ""
+		return a.stores, ""
 	}
 	source, addend, isSum := sum(&inst)
 	if h, known := e[source]; isSum && known && size >= 4 {
@@ -83,34 +76,27 @@ func (e effect) apply(in *insn) (refusal string) {
 	} else {
 		delete(e, dest)
 	}
-	return ""
+	return false, ""
 }
 
-func isComparison(op x86asm.Op) bool { return op == x86asm.CMP || op == x86asm.TEST || op == x86asm.BT }
-
-func skipRefusal(in *insn, inst *x86asm.Inst) string {
-	if in.flow != flowNext {
-		return "leaves before any instruction that the kernel emulates"
+// mayReadFrame reports whether a value could see the stack below the first
+// stack pointer, as any pointer could that is left over from an earlier call.
+func mayReadFrame(v *ir.Value) (may bool) {
+	elsewhere := func(addr *ir.Expr) bool {
+		base, offset := addr.Split()
+		return base.Op == ir.OpAddr || base.Reg == "sp" && offset >= 0
 	}
-	plain := isComparison(inst.Op) || slices.Contains(registerOps, inst.Op) && in.bytes[0] != 0xf0
-	if inst.Op == x86asm.IMUL && inst.Args[1] == nil {
-		plain = false // it writes ax and dx
-	}
-	for _, arg := range inst.Args {
-		switch arg := arg.(type) {
-		case x86asm.Mem:
-			if inst.Op != x86asm.LEA {
-				return "touches memory"
-			}
-		case x86asm.Reg:
-			name, _ := general(arg)
-			plain = plain && (name != "" || arg >= x86asm.X0 && arg <= x86asm.X15)
+	v.Walk(func(v *ir.Value) {
+		holdsAddress := v.X != nil && !v.IsScalar() && v.Kind != ir.Choice
+		may = may || v.Loop != nil || v.Type != nil || holdsAddress && v.X.Op != ir.OpAddr
+		for _, x := range v.Exprs() {
+			x.Walk(func(x *ir.Expr) bool {
+				may = may || x.Loop != nil || x.Op == ir.OpLoad && !elsewhere(x.X)
+				return !may
+			})
 		}
-	}
-	if !plain {
-		return "has effects that are not tracked"
-	}
-	return ""
+	})
+	return may
 }
 
 // rewriter turns expressions for the old place into ones for the new.
@@ -118,6 +104,8 @@ type rewriter struct {
 	effect effect
 	// lost is a register whose first value is needed and cannot be had.
 	lost string
+	// readsFrame is set by a value that might see what is stored to the new frame.
+	readsFrame bool
 	// readsReturnAddress is set by a read of the word at the first stack pointer.
 	readsReturnAddress bool
 }
@@ -188,6 +176,7 @@ func (r *rewriter) entryParts(x *ir.Expr) *ir.Expr {
 	case !x.Uses(ir.OpEntry):
 		return x
 	case x.Op == ir.OpEntry:
+		r.readsFrame = r.readsFrame || mayReadFrame(&ir.Value{Kind: ir.Unsigned, X: x.X})
 		return r.expr(x, addressUse)
 	default:
 		return x.Map(r.entryParts)

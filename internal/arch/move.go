@@ -25,11 +25,15 @@ func (t *Text) Advance(f *Func, sites []ir.Site) {
 		reason = "the call's entry probe " + reason
 	}
 	for i := range sites {
-		if sites[i].Placement != "" {
-			sites[i].Placement += "; "
-		}
-		sites[i].Placement += reason
+		addPlacement(&sites[i], reason)
 	}
+}
+
+func addPlacement(site *ir.Site, reason string) {
+	if site.Placement != "" {
+		site.Placement += "; "
+	}
+	site.Placement += reason
 }
 
 func (t *Text) advance(f *Func, sites []ir.Site) (reason string) {
@@ -44,12 +48,16 @@ func (t *Text) advance(f *Func, sites []ir.Site) (reason string) {
 	if emulated(&f.insns[first]) {
 		return fmt.Sprintf("stays on %s, which the kernel emulates", f.describe(first))
 	}
-	last, effect, refusal := t.skip(f, first)
+	r := &rewriter{effect: noEffect()}
+	last, stores, refusal := t.skip(f, first, r.effect)
 	if refusal != "" {
 		return "stays: " + refusal
 	}
 	distance := f.insns[last].addr - from
-	moved, refusal := relocate(sites, distance, effect)
+	moved, refusal := r.relocate(sites, distance)
+	if refusal == "" && stores && r.readsFrame {
+		refusal = "a pointer is followed, and the frame has been written by then"
+	}
 	if refusal == "" {
 		refusal = t.otherWayIn(f, first, last)
 	}
@@ -64,28 +72,29 @@ func (f *Func) describe(i int) string {
 	return fmt.Sprintf("the %s at +%#x", f.arch.set.mnemonic(&f.insns[i]), int64(f.insns[i].addr-f.entry))
 }
 
-// skip runs from instruction first up to the next emulated one.
-func (t *Text) skip(f *Func, first int) (last int, e effect, refusal string) {
-	e = noEffect()
+// skip runs from instruction first up to the next emulated one, and adds them to e.
+func (t *Text) skip(f *Func, first int, e effect) (last int, stores bool, refusal string) {
 	for i := first; i < first+maxSkipped; i++ {
-		if refusal := e.apply(&f.insns[i]); refusal != "" {
-			return 0, nil, f.describe(i) + " " + refusal
+		stored, refusal := t.pass(e, &f.insns[i])
+		if refusal != "" {
+			return 0, false, f.describe(i) + " " + refusal
 		}
+		stores = stores || stored
 		if i+1 == len(f.insns) || f.insns[i+1].addr != f.insns[i].end() {
 			break
 		}
 		next := &f.insns[i+1]
 		if _, fragile := t.fragile(next); fragile || emulated(next) && t.refusal(f, i+1).why != "" {
-			return 0, nil, f.describe(i+1) + " takes no probe"
+			return 0, false, f.describe(i+1) + " takes no probe"
 		}
 		if t.ShadowStack && next.flow.isCall() {
-			return 0, nil, f.describe(i+1) + " would not reach a shadow stack, which the file allows"
+			return 0, false, f.describe(i+1) + " would not reach a shadow stack, which the file allows"
 		}
 		if emulated(next) {
-			return i + 1, e, ""
+			return i + 1, stores, ""
 		}
 	}
-	return 0, nil, "no instruction that the kernel emulates is near"
+	return 0, false, "no instruction that the kernel emulates is near"
 }
 
 // otherWayIn says how control could reach instruction last without passing
@@ -124,9 +133,8 @@ func (f *Func) mayLandIn(jump, first, last int) bool {
 }
 
 // relocate returns copies of sites whose entry is distance bytes on.
-func relocate(sites []ir.Site, distance uint64, e effect) (moved []ir.Site, refusal string) {
-	r := &rewriter{effect: e}
-	sameSP := e["sp"] == holding{origin: "sp", size: 8}
+func (r *rewriter) relocate(sites []ir.Site, distance uint64) (moved []ir.Site, refusal string) {
+	sameSP := r.effect["sp"] == holding{origin: "sp", size: 8}
 	for _, site := range sites {
 		atEntry := site.Call == nil && !site.Uretprobe
 		if site.Uretprobe && !sameSP {
@@ -138,6 +146,7 @@ func relocate(sites []ir.Site, distance uint64, e effect) (moved []ir.Site, refu
 		site.Args = slices.Clone(site.Args)
 		for i, arg := range site.Args {
 			if atEntry || arg.AtEntry {
+				r.readsFrame = r.readsFrame || mayReadFrame(&arg.Value)
 				site.Args[i].Value = r.value(arg.Value)
 			} else {
 				site.Args[i].Value = arg.Value.MapExprs(r.entryParts)

@@ -7,8 +7,7 @@ import (
 	"github.com/goprobe/goprobe/internal/ir"
 )
 
-func (p *program) advance(t *testing.T, sites ...ir.Site) []ir.Site {
-	t.Helper()
+func (p *program) amd64Text() *Text {
 	text := amd64.NewText([]Code{p.text}, func(addr uint64) (uint64, bool) {
 		for _, code := range p.funcs {
 			if code.contains(addr) {
@@ -17,7 +16,13 @@ func (p *program) advance(t *testing.T, sites ...ir.Site) []ir.Site {
 		}
 		return 0, false
 	})
-	text.Advance(p.decode(t, amd64, "f"), sites)
+	text.Loaded = p.text.contains
+	return text
+}
+
+func (p *program) advance(t *testing.T, sites ...ir.Site) []ir.Site {
+	t.Helper()
+	p.amd64Text().Advance(p.decode(t, amd64, "f"), sites)
 	return sites
 }
 
@@ -52,7 +57,17 @@ func TestAdvance(t *testing.T) {
 		{"sub $8,%rsp; call g", "", scalar(stack(0), 8), 0, "return address"},
 		{"and $-32,%rsp; call g", "", scalar(stack(8), 8), 0, "%sp is read"},
 		{"mov (%rdi),%eax; jmp g", "", nil, 0, "touches memory"},
-		{"mov %edi,-8(%rsp); jmp g", "", nil, 0, "touches memory"},
+		{"sub $24,%rsp; mov %fs:0x28,%rax; mov %rax,8(%rsp); call g", "", scalar(stack(8), 8), 18, "load64((%sp + 32))"},
+		{"mov g(%rip),%eax; mov 8(%rsp),%rdx; jmp g", "", scalar(ir.Load(di, 4), 4), 11, "load32(%di)"},
+		{"mov %edi,-8(%rsp); jmp g", "", scalar(ir.Load(di, 4), 4), 0, "the frame has been written"},
+		{"mov %edi,-8(%rsp); jmp g", "", scalar(stack(-8), 8), 0, "the frame has been written"},
+		{"mov %rdi,-4(%rsp); jmp g", "", nil, 0, "touches memory"},
+		{"mov %edi,g(%rip); jmp g", "", nil, 0, "touches memory"},
+		{"mov g+0x100000(%rip),%eax; jmp g", "", nil, 0, "touches memory"},
+		{"mov %fs:(%rax),%eax; jmp g", "", nil, 0, "touches memory"},
+		{"mov (%rsp,%rdi),%eax; jmp g", "", nil, 0, "touches memory"},
+		{"movaps %xmm0,-24(%rsp); jmp g", "", nil, 0, "touches memory"},
+		{"sub $4096,%rsp; orq $0,(%rsp); call g", "", nil, 0, "touches memory"},
 		{"div %rsi; jmp g", "", nil, 0, "not tracked"},
 		{"imul %rsi; jmp g", "", nil, 0, "not tracked"},
 		{"mov %eax,%ds; jmp g", "", nil, 0, "not tracked"},

@@ -13,6 +13,8 @@ type Text struct {
 	// ShadowStack is set if the code may run with one. The kernel does not push
 	// to it when it emulates a call.
 	ShadowStack bool
+	// Loaded, if set, reports whether an address is in the file's segments.
+	Loaded func(addr uint64) bool
 
 	arch      *Arch
 	segments  []Code
@@ -91,6 +93,21 @@ func (t *Text) entersAt(f *Func, addr uint64) bool {
 		}
 	}
 	return true
+}
+
+// entersFromOutside is entersAt for code that f's own far jumps go to.
+func (t *Text) entersFromOutside(f *Func, addr uint64) bool {
+	if !t.entersAt(f, addr) {
+		return false
+	}
+	start, _ := t.funcStart(addr)
+	branches := slices.Clone(t.callers()[addr])
+	for _, s := range t.segments {
+		if s.contains(addr) {
+			branches = append(branches, t.nearBranches(s, addr-s.Addr)...)
+		}
+	}
+	return start == addr || slices.ContainsFunc(branches, func(branch uint64) bool { return !f.contains(branch) })
 }
 
 // nearBranches returns the branches with an 8-bit displacement that may go to

@@ -3,6 +3,7 @@ package compile
 import (
 	"cmp"
 	"debug/elf"
+	"slices"
 
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/compile/fetch"
@@ -43,6 +44,56 @@ func (c *compilation) advanceBody(f *arch.Func, sites []ir.Site, original []site
 	}
 }
 
+// Anticipate returns the probes of one trace with their return instructions seen
+// from earlier jumps, where that is cheaper. Only a BPF program can do so.
+func (b *Binary) Anticipate(probes []ir.Probe, o Options) []ir.Probe {
+	if o.Exact {
+		return probes
+	}
+	probed := map[uint64]bool{}
+	for _, p := range probes {
+		for _, site := range p.Sites {
+			if site.Call == nil {
+				probed[site.Addr] = true
+				continue
+			}
+			probed[site.Call.Entry.Addr] = true
+			for _, step := range site.Call.Steps {
+				probed[step.Addr] = true
+			}
+			// A return may come before that of the call which jumped to it.
+			probed[site.Addr] = probed[site.Addr] || site.Stage != "" && site.Stage != ir.Followed
+		}
+	}
+	probes = slices.Clone(probes)
+	for i := range probes {
+		probes[i].Sites = b.anticipate(probes[i].Sites, func(addr uint64) bool { return probed[addr] })
+	}
+	return probes
+}
+
+func (b *Binary) anticipate(sites []ir.Site, probed func(uint64) bool) (moved []ir.Site) {
+	movers := map[ir.Place]*arch.Anticipator{}
+	for _, site := range sites {
+		if site.Call == nil || site.Uretprobe || site.Stage != "" {
+			moved = append(moved, site)
+			continue
+		}
+		entry := site.Call.Entry
+		if code, ok := b.codeAt(entry.Addr); ok && movers[entry] == nil {
+			if f, err := b.decode(code.Addr); err == nil {
+				movers[entry] = b.text().Anticipator(f, probed)
+			}
+		}
+		if mover := movers[entry]; mover != nil {
+			moved = append(moved, mover.Move(site)...)
+		} else {
+			moved = append(moved, site)
+		}
+	}
+	return moved
+}
+
 func (b *Binary) newText() *arch.Text {
 	var segments []arch.Code
 	for _, p := range b.elf.ELF.Progs {
@@ -55,5 +106,8 @@ func (b *Binary) newText() *arch.Text {
 		return code.Addr, ok
 	})
 	text.Fragile, text.ShadowStack = b.fragileCode(), b.elf.AllowsShadowStack()
+	text.Loaded = func(addr uint64) bool {
+		return slices.ContainsFunc(b.elf.ELF.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD && addr-p.Vaddr < p.Memsz })
+	}
 	return text
 }

@@ -75,6 +75,8 @@ type Site struct {
 	// Stage is set where the site is neither a return instruction of the
 	// function nor a uretprobe on its start.
 	Stage Stage `json:"stage,omitempty"`
+	// When, if set, is zero for the passes that give no hit.
+	When *Expr `json:"when,omitempty"`
 	// Tail says when a site at the stage TailCall gives a hit.
 	Tail *Tail `json:"tail,omitempty"`
 	// Span is set at either end of a span.

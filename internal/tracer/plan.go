@@ -176,6 +176,9 @@ func (p *Plan) addSpecs(ctx context.Context, o Options) error {
 	all, err := compileAll(ctx, homes, o.Log)
 	for _, compiled := range all {
 		p.files = append(p.files, compiled.Binary)
+		if !o.Stack { // its first frame would be the jump's
+			compiled.Probes = compiled.Binary.Anticipate(compiled.Probes, o.Source.Options)
+		}
 		p.sources = append(p.sources, sourcesIn(compiled.Binary, compiled.Probes)...)
 	}
 	return err

@@ -23,6 +23,10 @@ func (e *emitter) body(p *point) {
 	case hitRole:
 		site := &e.Plan.Sites[p.site]
 		f.entry = site.Layout.Entry
+		if site.When != nil {
+			f.expr(site.When, releaseLabel)
+			f.emit(asm.JEq.Imm(asm.R0, 0, releaseLabel))
+		}
 		if site.Stage == "" { // any other has it from the tail call
 			f.findBias(p, site.Layout.Args)
 		}
