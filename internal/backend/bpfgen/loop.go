@@ -107,6 +107,7 @@ func (l *lowerer) list(c *hit.Cell, base slot, f failure) {
 			l.newBlock(block, c.Elem, cut)
 			l.fill(block, c.Elem, items)
 			if loop.Valid != nil {
+				l.add(step{form: form{op: opForget}})
 				l.within(items, func() { l.branch(loop.Valid, false, cut, failure{target: cut}) })
 			}
 			l.poke(link, 0, hit.LinkSize, operand{slot: block})
@@ -135,7 +136,7 @@ func (l *lowerer) onMachine(lower func()) {
 	l.steps, l.waiting, l.inMachine = nil, nil, true
 	lower()
 	l.add(step{form: form{op: opStop}})
-	start := l.routines().add(l.steps)
+	start := l.routines().add(l.steps, compiledSteps)
 	l.steps, l.waiting, l.inMachine = outer, waiting, false
 	l.add(step{form: form{op: opRun}, b: constant(int64(start))})
 }

@@ -41,25 +41,30 @@ func (e *emitter) appendMachine() {
 		return
 	}
 	integer := &btf.Int{Name: "int", Size: 4, Encoding: btf.Signed}
+	word, scratch := &btf.Int{Name: "long", Size: 8}, btf.FuncParam{Name: "scratch", Type: integer}
 	function := func(at int, name string, linkage btf.FuncLinkage, params ...btf.FuncParam) {
 		e.insns[at] = btf.WithFuncMetadata(e.insns[at], &btf.Func{Name: name, Linkage: linkage, Type: &btf.FuncProto{Return: integer, Params: params}})
 	}
 	function(0, "gp_main", btf.StaticFunc)
 	start := len(e.insns)
 	e.run()
-	function(start, runLabel, btf.GlobalFunc, btf.FuncParam{Name: "scratch", Type: integer}, btf.FuncParam{Name: "step", Type: integer})
+	function(start, runLabel, btf.GlobalFunc, scratch, btf.FuncParam{Name: "step", Type: integer})
 	start = len(e.insns)
 	e.machine()
 	function(start, machineLabel, btf.StaticFunc)
+	if start = len(e.insns); e.targets[fillLabel] {
+		e.fill()
+		function(start, fillLabel, btf.GlobalFunc, scratch, btf.FuncParam{Name: "addr", Type: word}, btf.FuncParam{Name: "size", Type: word})
+	}
 }
 
 // run takes the index of a scratch slot, and the step to start from.
 func (e *emitter) run() {
 	done := e.label("ran")
 	e.mark(runLabel)
-	e.emit(store32(asm.RFP, wordVar, asm.R1), asm.Mov.Reg32(asm.R9, asm.R2))
-	e.lookup(e.slots(), wordVar, done)
-	e.address(rRecord, asm.R0, -e.trailAt())
+	e.emit(asm.Mov.Reg32(asm.R9, asm.R2))
+	e.findScratch(done)
+	e.forget()
 	e.clear(rRecord, frameAt, machineStateSize)
 	e.emit(
 		store(rRecord, e.framesAt(), asm.R1), // zeroSlot, which straight code never reads
@@ -73,9 +78,19 @@ func (e *emitter) run() {
 	e.targets[machineLabel] = true
 }
 
-// machine runs one step.
+// findScratch sets rRecord for the scratch slot whose index is in R1.
+func (e *emitter) findScratch(missing string) {
+	e.emit(store32(asm.RFP, wordVar, asm.R1))
+	e.lookup(e.slots(), wordVar, missing)
+	e.address(rRecord, asm.R0, -e.slotStart())
+}
+
+// machine runs one step from the table, or compiled ones up to a loop or a call.
 func (e *emitter) machine() {
-	m := machine{e, e.label("jump"), e.label("next"), e.label("stop")}
+	m := machine{e, e.label("jump"), e.label("next"), e.label("stop"), map[*routine]map[int]string{}}
+	for _, r := range e.table.compiled {
+		m.entries[r] = map[int]string{}
+	}
 	e.mark(machineLabel)
 	e.emit(
 		load(rRecord, asm.R2, 0),
@@ -84,8 +99,11 @@ func (e *emitter) machine() {
 		asm.Add.Imm(asm.R1, stepSize), store(rRecord, nextStepAt, asm.R1),
 		load(rFrame, rRecord, frameAt), asm.JGT.Imm(rFrame, int32(e.stackSize()), m.stop), asm.Add.Reg(rFrame, rRecord),
 	)
-	m.field(asm.R1, stepFormAt, asm.Byte)
+	m.field(asm.R1, stepFormAt, asm.Half)
 	m.dispatch(0, len(e.table.forms))
+	for _, r := range e.table.compiled {
+		m.compiled(r, m.entries[r])
+	}
 	e.mark(m.jumping)
 	m.field(asm.R0, stepTargetAt, asm.Word)
 	e.emit(load(asm.R1, rRecord, nextStepAt), asm.Add.Reg(asm.R1, asm.R0), asm.Add.Imm32(asm.R1, -stepSize), store(rRecord, nextStepAt, asm.R1))
@@ -100,6 +118,8 @@ type machine struct {
 	*emitter
 	// These labels go to the step's target, to the next step, and out.
 	jumping, next, stop string
+	// entries has the labels that opEnter goes to.
+	entries map[*routine]map[int]string
 }
 
 // dispatch searches for the form numbered R1, among those from low to high.
@@ -113,18 +133,37 @@ func (m machine) dispatch(low, high int) {
 		return
 	}
 	switch s := m.table.forms[low]; s.op {
-	case opBlock:
-		m.block()
+	case opEnter:
+		m.entries[s.routine][s.entry] = m.label("entry")
+		m.jump(m.entries[s.routine][s.entry])
 	case opCall:
 		m.call(s.counted)
-	case opReturn:
-		m.resume()
-	case opStop:
-		m.jump(m.stop)
 	default:
-		m.execute(s, m)
+		m.step(s, m)
 	}
 	m.emit(asm.Mov.Imm(asm.R0, 0), asm.Return())
+}
+
+// step emits what is the same for a step in the table and a compiled one.
+func (m machine) step(s form, o operands) {
+	switch {
+	case s.op == opBlock:
+		m.block(o)
+	case s.op == opReturn:
+		m.resume()
+		m.emit(asm.Mov.Imm(asm.R0, 0), asm.Return())
+	case s.op == opStop:
+		m.jump(m.stop)
+	case s.op == opForget && !m.touching:
+		m.forget()
+	case s.op == opForget:
+	case s.op == opLoad && m.cacheSize() > 0:
+		o.getB(asm.R0)
+		m.readCached(s.size, o.target())
+		o.set()
+	default:
+		m.execute(s, o)
+	}
 }
 
 func (m machine) field(dst asm.Register, at int16, size asm.Size) {
@@ -166,23 +205,28 @@ func (m machine) ownRoom(dst asm.Register) { m.field(dst, stepRoomAt, asm.Half) 
 
 func (m machine) room(dst asm.Register) {
 	m.ownRoom(dst)
-	m.emit(
+	m.withinLimit(dst)
+}
+
+// withinLimit lowers dst to what is left of the arena.
+func (e *emitter) withinLimit(dst asm.Register) {
+	e.emit(
 		load(asm.R4, rRecord, limitAt), load(asm.R5, rRecord, cursorAt), asm.Sub.Reg(asm.R4, asm.R5),
 		// Text that is in no block may have passed the limit, which leaves 0.
 		asm.Mov.Reg(asm.R5, asm.R4), asm.RSh.Imm(asm.R5, 63), asm.Xor.Imm(asm.R5, 1), asm.Mul.Reg(asm.R4, asm.R5),
 	)
-	m.lesser(dst, asm.R4)
+	e.lesser(dst, asm.R4)
 }
 
-func (m machine) block() {
-	m.cursor(asm.R0, 0, m.jumping)
-	m.ownRoom(asm.R1)
+func (m machine) block(o operands) {
+	m.cursor(asm.R0, 0, o.target())
+	o.ownRoom(asm.R1)
 	m.emit(
-		asm.Add.Reg(asm.R1, asm.R0), load(asm.R2, rRecord, limitAt), asm.JGT.Reg(asm.R1, asm.R2, m.jumping), store(rRecord, cursorAt, asm.R1),
+		asm.Add.Reg(asm.R1, asm.R0), load(asm.R2, rRecord, limitAt), asm.JGT.Reg(asm.R1, asm.R2, o.target()), store(rRecord, cursorAt, asm.R1),
 		asm.Mov.Reg(asm.R2, rRecord), asm.Add.Reg(asm.R2, asm.R0),
 	)
 	m.clear(asm.R2, 0, 8)
-	m.set()
+	o.set()
 }
 
 // call starts on an object. With the stack full it only leaves blockSlot at 0.

@@ -63,12 +63,12 @@ const (
 func (c *Config) maps(points []point, programs []Program) []*ebpf.MapSpec {
 	specs := []*ebpf.MapSpec{
 		{Name: ControlMap, Type: ebpf.Array, KeySize: 4, ValueSize: uint32(unsafe.Sizeof(Control{})), MaxEntries: 1, Flags: unix.BPF_F_MMAPABLE},
-		array(scratchMap, c.scratchSize()-c.trailAt(), c.CPUs+c.spares()),
+		array(scratchMap, c.scratchSize()-c.slotStart(), c.CPUs+c.spares()),
 		{Name: SparesMap, Type: ebpf.Queue, ValueSize: 4, MaxEntries: uint32(c.spares())},
 		pointTable(points),
 	}
 	if slices.ContainsFunc(programs, func(p Program) bool { return p.Spec.Flags&unix.BPF_F_SLEEPABLE != 0 }) {
-		specs = append(specs, array(touchMap, c.scratchSize()-c.trailAt(), c.CPUs+c.spares()))
+		specs = append(specs, array(touchMap, c.scratchSize()-c.slotStart(), c.CPUs+c.spares()))
 	}
 	if c.table != nil {
 		steps := array(stepsMap, len(c.table.code), 1)
@@ -107,7 +107,7 @@ func (c *Config) maps(points []point, programs []Program) []*ebpf.MapSpec {
 	return specs
 }
 
-func (c *Config) spares() int { return min(max(sparesMemory/(c.scratchSize()-c.trailAt()), 64), 512) }
+func (c *Config) spares() int { return min(max(sparesMemory/(c.scratchSize()-c.slotStart()), 64), 512) }
 
 // summaryKeys leaves room, under Delta, for the period that is being read too.
 func (c *Config) summaryKeys() int {

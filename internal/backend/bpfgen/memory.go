@@ -11,11 +11,20 @@ const pageSize = 4096
 
 // readUser replaces the address in R0 with the bytes there. It uses R9.
 func (e *emitter) readUser(size int, fault string) {
-	read := func(helper asm.BuiltinFunc) {
-		e.address(asm.R1, asm.RFP, wordVar)
-		e.emit(asm.Mov.Imm(asm.R2, int32(size)), asm.Mov.Reg(asm.R3, asm.R9), helper.Call())
-	}
 	e.emit(asm.Mov.Reg(asm.R9, asm.R0))
+	e.copyUser(fault, func() {
+		e.address(asm.R1, asm.RFP, wordVar)
+		e.emit(asm.Mov.Imm(asm.R2, int32(size)))
+	})
+	e.emit(asm.LoadMem(asm.R0, asm.RFP, wordVar, sizeOf(size)))
+}
+
+// copyUser copies from the address in R9. into sets R1 and R2 to where and how much.
+func (e *emitter) copyUser(fault string, into func()) {
+	read := func(helper asm.BuiltinFunc) {
+		into()
+		e.emit(asm.Mov.Reg(asm.R3, asm.R9), helper.Call())
+	}
 	read(asm.FnProbeReadUser)
 	present := e.label("present")
 	if e.touching {
@@ -29,7 +38,6 @@ func (e *emitter) readUser(size int, fault string) {
 	}
 	e.emit(asm.JNE.Imm(asm.R0, 0, fault))
 	e.mark(present)
-	e.emit(asm.LoadMem(asm.R0, asm.RFP, wordVar, sizeOf(size)))
 }
 
 // touchPages faults in R1 bytes, at most limit, from the address in R0, until

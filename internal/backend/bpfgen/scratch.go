@@ -7,7 +7,7 @@ import (
 	"github.com/goprobe/goprobe/internal/ir"
 )
 
-// A scratch slot holds the machine's trail, the frames, this prefix and then a
+// A scratch slot holds the machine's cache and trail, the frames, this prefix and then a
 // record. Offsets are from the record. State lives here, not on the stack,
 // because the verifier does not track map memory: the paths through a program
 // then merge instead of multiplying.
@@ -53,6 +53,8 @@ func (c *Config) trailAt() int {
 	return c.framesAt() - min(len(c.Plan.Tables.Types), 1)*ir.MaxNesting*trailSize
 }
 
+func (c *Config) slotStart() int { return c.trailAt() - c.cacheSize() }
+
 // recordSize is that of the longest record, and of the longest string that the
 // verifier cannot tell will not start at its very end.
 func (c *Config) recordSize() int {
@@ -79,7 +81,7 @@ func (e *emitter) claimScratch(none string) {
 	claimed := e.label("claimed")
 	try := func() {
 		e.lookup(e.slots(), wordVar, none)
-		e.emit(asm.Mov.Imm(asm.R1, 1), exchange(asm.Xchg, asm.R0, busyAt-e.trailAt(), asm.R1), asm.JEq.Imm(asm.R1, 0, claimed))
+		e.emit(asm.Mov.Imm(asm.R1, 1), exchange(asm.Xchg, asm.R0, busyAt-e.slotStart(), asm.R1), asm.JEq.Imm(asm.R1, 0, claimed))
 	}
 	e.emit(asm.FnGetSmpProcessorId.Call(), store32(asm.RFP, wordVar, asm.R0))
 	if e.touching {
@@ -94,7 +96,7 @@ func (e *emitter) claimScratch(none string) {
 	e.emit(asm.JNE.Imm(asm.R0, 0, none))
 	e.lookup(scratchMap, wordVar, none)
 	e.mark(claimed)
-	e.address(rRecord, asm.R0, -e.trailAt())
+	e.address(rRecord, asm.R0, -e.slotStart())
 	e.emit(load32(asm.R1, asm.RFP, wordVar), store32(rRecord, slotAt, asm.R1))
 }
 

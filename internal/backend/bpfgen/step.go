@@ -66,6 +66,10 @@ const (
 	// opReturn ends a type, and opStop the machine's run.
 	opReturn
 	opStop
+	// opForget makes the loads that follow read memory afresh.
+	opForget
+	// opEnter stands in the table for a step of a routine that was compiled.
+	opEnter
 
 	// Only straight code has these.
 
@@ -89,6 +93,9 @@ type form struct {
 	// signed extends a kept number by its sign. exact marks a C string whose
 	// array ends at room, and counted a call that is a level.
 	signed, exact, counted bool
+	// routine and entry say which step opEnter stands for.
+	routine *routine
+	entry   int
 }
 
 // label is a place among the steps. Labels count from 1.

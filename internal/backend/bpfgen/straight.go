@@ -34,7 +34,7 @@ func (f *fetcher) lower(layout *hit.Layout, out string, build func(l *lowerer, l
 		for _, at := range l.steps[i].marks {
 			f.mark(name(at))
 		}
-		straight{f, &l.steps[i], name}.emitStep()
+		straight{f, &l.steps[i], rRecord, name}.emitStep()
 	}
 	for _, at := range l.waiting {
 		f.mark(name(at))
@@ -71,7 +71,7 @@ func readsMemory(v *ir.Value) bool {
 func (f *fetcher) expr(x *ir.Expr, fault string) {
 	var result step
 	f.lower(nil, fault, func(l *lowerer, leave label) { result.b = l.number(x, failure{target: leave}) })
-	straight{f, &result, nil}.getB(asm.R0)
+	straight{f, &result, rRecord, nil}.getB(asm.R0)
 }
 
 // filter jumps to reject unless the values in the record pass. At a call's
@@ -92,7 +92,7 @@ func (f *fetcher) filter(layout *hit.Layout, test *ir.Expr, reject string) {
 	}
 	f.increment(rControl, unreadableAt)
 	f.mark(sure)
-	straight{f, &passes, nil}.getB(asm.R0)
+	straight{f, &passes, rRecord, nil}.getB(asm.R0)
 	f.emit(asm.JEq.Imm(asm.R0, 0, reject))
 }
 
@@ -100,7 +100,9 @@ func (f *fetcher) filter(layout *hit.Layout, test *ir.Expr, reject string) {
 type straight struct {
 	*fetcher
 	*step
-	name func(label) string
+	// frame is rRecord, or rFrame in the machine.
+	frame asm.Register
+	name  func(label) string
 }
 
 func (s straight) emitStep() {
@@ -126,12 +128,17 @@ func (s straight) emitStep() {
 
 func (s straight) target() string { return s.name(s.step.target) }
 func (s straight) mostRoom() int  { return s.step.room }
-func (s straight) set()           { s.emit(store(rRecord, s.framesAt()+8*int(s.dst), asm.R0)) }
+func (s straight) set()           { s.emit(store(s.frame, s.framesAt()+8*int(s.dst), asm.R0)) }
 
 func (s straight) ownRoom(dst asm.Register) { s.constant(dst, int64(s.step.room)) }
 
-// room is all of it, since the plan keeps a place for text that is in no block.
-func (s straight) room(dst asm.Register) { s.ownRoom(dst) }
+// room is all of it outside the machine, since the plan keeps a place for text
+// that is in no block.
+func (s straight) room(dst asm.Register) {
+	if s.ownRoom(dst); s.frame == rFrame {
+		s.withinLimit(dst)
+	}
+}
 
 func (s straight) get(dst asm.Register, f field) {
 	from := s.a
@@ -148,8 +155,10 @@ func (s straight) load(dst asm.Register, o operand) {
 		s.constant(dst, o.n)
 		return
 	}
-	s.emit(load(dst, rRecord, s.framesAt()+8*int(o.slot)))
-	if o.n != 0 {
+	s.emit(load(dst, s.frame, s.framesAt()+8*int(o.slot)))
+	if o.n != 0 && o.n == int64(int32(o.n)) {
+		s.emit(asm.Add.Imm(dst, int32(o.n)))
+	} else if o.n != 0 {
 		s.constant(asm.R5, o.n)
 		s.emit(asm.Add.Reg(dst, asm.R5))
 	}
