@@ -100,7 +100,7 @@ func (t *Tree) markBody(sites []ir.Site) {
 		}
 		m := ir.Mark{Kind: kind, Frame: s.Call.ReturnFrame}
 		if s.Tail != nil {
-			m.Taken, m.Resumes = s.Tail.Taken, s.Tail.Resumes
+			m.Taken = s.Tail.Taken
 		}
 		mark(ir.Site{Place: s.Place, Uretprobe: s.Uretprobe, Elsewhere: s.Elsewhere}, m)
 	}
@@ -128,6 +128,9 @@ func (t *Tree) markCall(n name, callee returns.Callee) {
 func (t *Tree) mark(s ir.Site, m ir.Mark) {
 	c := t.compilation
 	m.Stacks, m.Stepped = t.stacks, !s.Uretprobe && (s.Elsewhere != nil || c.arch.Steps(c.instructionAt(s.Addr)))
-	s.Func = t.Funcs[m.Func].Name
+	fn := &t.Funcs[m.Func]
+	if s.Func = fn.Name; m.Kind == ir.MarkResumed && !s.Uretprobe {
+		fn.Resumes = append(fn.Resumes, s.Addr)
+	}
 	t.Probe.Sites = append(t.Probe.Sites, s.Marked(m))
 }

@@ -11,8 +11,7 @@ type Mark struct {
 	// Frame, Owner and Stacks are as in a Call, and Taken as in a Step.
 	Frame, Owner, Taken *Expr
 	Stacks              Stacks
-	// Resumes are the return addresses that have a mark of their own. A
-	// MarkCall has the one that it will return to.
+	// Resumes has, for a MarkCall, the address that it will return to.
 	Resumes []uint64
 	// Stepped is set if the kernel single-steps the instruction, which costs most.
 	Stepped bool
@@ -92,6 +91,8 @@ type TreeFunc struct {
 	Hijacked bool
 	// Reenters is set if its tail calls may lead back to it.
 	Reenters bool
+	// Resumes are the return addresses at which it has a MarkResumed.
+	Resumes []uint64
 }
 
 // AddrRange is the link-time addresses from Start up to End.

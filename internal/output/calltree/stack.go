@@ -2,6 +2,7 @@ package calltree
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/goprobe/goprobe/internal/ir"
 )
@@ -54,10 +55,20 @@ func (b *Builder) apply(g *growing, m *moment) {
 
 // giveUp ends the calls at a jump beyond which nothing will see them return.
 func (b *Builder) giveUp(g *growing, m *moment) {
-	c := g.top()
-	if c.left && c.Func == m.fn && !slices.Contains(m.Resumes, c.resume-c.bias) {
+	if c := g.top(); c.left && c.Func == m.fn && !slices.ContainsFunc(g.chain(), open.isAwaited) {
 		b.endFrame(g, m.frame, ir.LeftByTailCall)
 	}
+}
+
+// chain returns the innermost call and those that led to it by tail calls, outermost first.
+func (g *growing) chain() []open {
+	frame := g.top().frame
+	return g.calls[sort.Search(len(g.calls), func(i int) bool { return g.calls[i].frame <= frame }):]
+}
+
+// isAwaited reports whether a call's return is seen wherever its tail calls lead.
+func (c open) isAwaited() bool {
+	return c.Func.Hijacked || slices.Contains(c.Func.Resumes, c.resume-c.bias)
 }
 
 // enter begins a call, beneath the call that made it.
@@ -102,12 +113,11 @@ func (b *Builder) isTailCall(g *growing, m *moment) bool {
 	if c := g.top(); !c.left || c.resume != m.resume || m.Kind == ir.MarkCall {
 		return false
 	}
-	for i := len(g.calls) - 1; i >= 0 && g.calls[i].frame == m.frame; i-- {
-		if g.calls[i].Func == m.fn {
-			return m.fn.Reenters
-		}
+	chain := g.chain()
+	if chain[0].isAwaited() { // a new call from the same place would begin as this one did
+		chain = chain[:1]
 	}
-	return true
+	return m.fn.Reenters || !slices.ContainsFunc(chain, func(c open) bool { return c.Func == m.fn })
 }
 
 func (b *Builder) push(g *growing, m *moment, direct bool) {
