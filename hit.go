@@ -27,6 +27,10 @@ func (h *Hit) PID() int { return int(h.raw.Record.Uint32(hit.PIDAt)) }
 // TID returns the thread that hit the probe.
 func (h *Hit) TID() int { return int(h.raw.Record.Uint32(hit.TIDAt)) }
 
+// Paused returns how long the probes were out since the last hit, to keep the
+// Budget. The hits of that time are missed, and are not counted as lost.
+func (h *Hit) Paused() time.Duration { return time.Duration(h.raw.Paused) }
+
 // Clone returns a copy that stays valid, as do the values taken from it.
 func (h *Hit) Clone() *Hit {
 	clone := *h

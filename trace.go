@@ -39,6 +39,9 @@ type TraceOptions struct {
 	// Buffer is the bytes of each CPU's ring, in which hits wait for the loop.
 	// Zero means 8 MiB, or less beyond 8 CPUs.
 	Buffer int
+	// Budget, if not zero, is the most that the probes may cost, as a percentage
+	// of one CPU. They are taken out for stretches to keep it; see [Hit.Paused].
+	Budget float64
 }
 
 func (o TraceOptions) check(specs []string) error {
@@ -59,6 +62,8 @@ func (o TraceOptions) check(specs []string) error {
 		return fmt.Errorf("MaxItems must be from 0 to %d", fetch.MaxItems)
 	case o.Buffer < 0 || o.Buffer > tracer.MaxBuffer:
 		return fmt.Errorf("the size of Buffer must be from 0 to %d", tracer.MaxBuffer)
+	case !(o.Budget >= 0 && o.Budget <= tracer.MaxBudget):
+		return fmt.Errorf("the Budget must be from 0 to %d", tracer.MaxBudget)
 	}
 	return nil
 }
@@ -95,7 +100,8 @@ func Trace(ctx context.Context, binary string, specs []string, o TraceOptions) (
 	source.PID, source.Process.PID = o.PID, o.PID
 	source.Extent = fetch.Extent{Deep: o.Depth > 0, Depth: o.Depth, MaxItems: o.MaxItems}
 	options := tracer.Options{
-		Source: source, Scope: tracer.Scope{PID: o.PID, Follow: o.Follow, Cgroup: o.Cgroup}, MaxString: o.MaxString, Log: o.log(),
+		Source: source, Scope: tracer.Scope{PID: o.PID, Follow: o.Follow, Cgroup: o.Cgroup}, MaxString: o.MaxString,
+		Budget: o.Budget, Log: o.log(),
 	}
 	if o.Where != "" {
 		if options.Where, err = probespec.ParseFilter(o.Where); err != nil {

@@ -134,6 +134,24 @@ func TestTraceCountsLostHits(t *testing.T) {
 	}
 }
 
+func TestTraceKeepsABudget(t *testing.T) {
+	a := startActor(t)
+	s := a.trace(t.Context(), goprobe.TraceOptions{Budget: 5})
+	fmt.Fprintln(a.Stdin, "call=1000000000000")
+	last, lost := -1, uint64(0)
+	for hit, err := range s.Hits() {
+		check(t, err)
+		now := int(hit.Value("seq").Int())
+		if missed := now - last - 1 - int(s.Lost()-lost); (missed > 0) != (hit.Paused() > 0) {
+			t.Errorf("%d calls were missed, in a pause of %v", missed, hit.Paused())
+		}
+		if last, lost = now, s.Lost(); hit.Paused() > 0 {
+			return
+		}
+	}
+	t.Error("there was no pause")
+}
+
 func TestHitIsWhatTheCommandPrints(t *testing.T) {
 	a := startActor(t)
 	s := a.trace(t.Context(), goprobe.TraceOptions{})

@@ -15,7 +15,7 @@ func init() { verbs = append(verbs, newCallsCommand) }
 var callsBorrowed = []string{
 	"pid", "follow", "cgroup", "as-root", "debug-dir", "spec", "file", "exact", "returns", "max-probes",
 	"where", "max-string", "depth", "max-items", "types", "floats",
-	"json", "perfetto", "output", "duration", "count", "buffer", "fail-on-loss",
+	"json", "perfetto", "output", "duration", "count", "buffer", "fail-on-loss", "budget",
 }
 
 type callsFlags struct {

@@ -21,6 +21,7 @@ type targetFlags struct {
 	cgroup, where  string
 	maxString      int
 	counters       []string
+	budget         float64
 
 	json     bool
 	duration time.Duration
@@ -42,6 +43,7 @@ func (f *targetFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.where, "where", "", "keep only the hits for which `EXPR` holds")
 	flags.IntVar(&f.maxString, "max-string", tracer.DefaultMaxString, "read at most `N` bytes of a string")
 	flags.StringSliceVar(&f.counters, "counter", nil, "read the perf counters in `LIST` at each hit, such as task-clock,page-faults,cycles:u")
+	flags.Float64Var(&f.budget, "budget", 0, "keep the probes' cost within `PERCENT` of one CPU, by taking them out for stretches")
 	flags.BoolVar(&f.json, "json", false, "print JSON, one object a line")
 	flags.DurationVarP(&f.duration, "duration", "d", 0, "stop after `D`, such as 500ms or 10s")
 	flags.StringVarP(&f.output, "output", "o", "", "write results to `FILE`, and leave stdout to the COMMAND")
@@ -69,6 +71,8 @@ func (f *targetFlags) split(cmd *cobra.Command, args []string) (target, command 
 		err = usageErrorf("--max-string must be from 1 to %d", hit.MaxString)
 	case cmd.Flags().Changed("duration") && f.duration <= 0:
 		err = usageErrorf("-d must be longer than 0")
+	case cmd.Flags().Changed("budget") && !(f.budget > 0 && f.budget <= tracer.MaxBudget):
+		err = usageErrorf("--budget is a percentage of one CPU, above 0 and up to %d", tracer.MaxBudget)
 	case cmd.Flags().Changed("cgroup") && f.cgroup == "":
 		err = usageErrorf("--cgroup needs a PATH")
 	}
@@ -89,7 +93,7 @@ func (f *targetFlags) scope(command []string) tracer.Scope {
 
 // traceOptions reads a TARGET and the flags.
 func (f *targetFlags) traceOptions(cmd *cobra.Command, target, command []string) (o tracer.Options, err error) {
-	o = tracer.Options{Scope: f.scope(command), MaxString: f.maxString, Log: logTo(cmd.ErrOrStderr())}
+	o = tracer.Options{Scope: f.scope(command), MaxString: f.maxString, Budget: f.budget, Log: logTo(cmd.ErrOrStderr())}
 	if o.Counters, err = stream.ParseCounters(f.counters); err != nil {
 		return o, usageError{err}
 	}

@@ -110,6 +110,8 @@ func (f *traceFlags) check(cmd *cobra.Command, target, command []string) error {
 		return usageErrorf("--weight needs a VALUE; if it starts with $, use single quotes")
 	case changed("weight") && !f.profiling():
 		return usageErrorf("--weight needs --folded or --pprof")
+	case changed("join") && changed("budget"):
+		return usageErrorf("a budget cannot be kept for a shared stream, whose probes are not this reader's to take out")
 	case changed("join") && len(target)+len(command) > 0:
 		return usageErrorf("--join takes no BINARY, event or COMMAND: the stream has its own")
 	case changed("join") && firstChanged(cmd, creatorFlags...) != "":

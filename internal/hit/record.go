@@ -66,6 +66,8 @@ type Hit struct {
 	// Time is the record's, moved up where needed to keep hits in order.
 	Time       uint64
 	LostBefore uint64
+	// Paused is the nanoseconds that the probes were out since the last hit.
+	Paused uint64
 	// names has what NameAddresses found, by argument.
 	names []string
 }

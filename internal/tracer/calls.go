@@ -54,6 +54,9 @@ func (p *Plan) addTree(binary *compile.Binary, o Options, which compile.TreeOpti
 	}
 	o.Log.Notes(tree.Probe.Notes)
 	p.sources = sourcesIn(binary, []ir.Probe{tree.Probe})
+	if err := p.setBudget(o.Budget); err != nil {
+		return nil, err
+	}
 	request := stream.Options{
 		Sources: p.sources, Where: o.Where, MaxString: cmp.Or(o.MaxString, DefaultMaxString),
 		Process: o.Scope.hasProcess(), Launched: o.Scope.Command != nil, Follow: o.Scope.Follow, Cgroup: o.Scope.Cgroup,
@@ -94,6 +97,8 @@ type Trees struct {
 	failure error
 	// total and probes sum the times of the trees.
 	total, probes uint64
+	// paused is the time that the probes were out since the last tree.
+	paused uint64
 }
 
 // errEnough ends the reading once the last tree that was asked for is out.
@@ -111,7 +116,7 @@ func (s *Session) NewTrees(tree *ir.Tree, sink TreeSink, minTime time.Duration, 
 	}}
 	var err error
 	if o.Emulated, o.Stepped, err = s.Stream.TrapCost(); err != nil {
-		return nil, fmt.Errorf("measure the cost of a probe: %w", err)
+		return nil, err
 	}
 	t.builder = calltree.NewBuilder(tree, o)
 	s.Go(func(ctx context.Context) { s.watchOutside(ctx, tree) })
@@ -123,6 +128,7 @@ func (t *Trees) emit(tree *calltree.Tree) {
 		return
 	}
 	t.total, t.probes = t.total+tree.Duration(), t.probes+tree.Probes
+	tree.Paused, t.paused = t.paused, 0
 	t.failure = t.sink.PrintTree(tree)
 	if t.left--; t.left == 0 && t.failure == nil {
 		t.failure = errEnough
@@ -131,6 +137,10 @@ func (t *Trees) emit(tree *calltree.Tree) {
 
 // Take adds a hit to its tree.
 func (t *Trees) Take(h *hit.Hit, _ *ir.Stack) error {
+	if h.Paused > 0 {
+		t.builder.Pause(h.Record.Uint64(hit.LostAt))
+		t.paused += h.Paused
+	}
 	t.builder.Add(h)
 	return t.failure
 }
@@ -149,6 +159,9 @@ func (t *Trees) Read(r *Reader) (hits, lost uint64, err error) {
 	})
 	err = r.Read(t)
 	if hits, lost = r.Close(); err == nil {
+		if s.budget != nil && s.budget.sinceLastHit() {
+			t.builder.Pause(lost)
+		}
 		t.builder.Finish(ended, lost, t.hasEnded)
 		err = t.failure
 	}

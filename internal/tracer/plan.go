@@ -49,6 +49,8 @@ type Options struct {
 	// some bytes also makes it outlive them.
 	Share   string
 	Backlog int
+	// Budget, unless 0, is the percentage of one CPU that the probes may cost.
+	Budget float64
 
 	Log Log
 }
@@ -61,6 +63,7 @@ type Plan struct {
 
 	request   *stream.Request
 	share     string
+	budget    float64
 	debugDirs []string
 	sources   []stream.Source
 	files     []io.Closer
@@ -106,6 +109,9 @@ func (p *Plan) prepare(ctx context.Context, o Options) (err error) {
 		for i := range p.sources {
 			p.sources[i].Probe.Sites = ir.WithStarts(p.sources[i].Probe.Sites)
 		}
+	}
+	if err := p.setBudget(o.Budget); err != nil {
+		return err
 	}
 	request := stream.Options{
 		Sources: p.sources, Where: o.Where, MaxString: cmp.Or(o.MaxString, DefaultMaxString), Counters: o.Counters, Stack: o.Stack,

@@ -86,6 +86,9 @@ func (r *Reader) Read(sink Sink) error {
 	var failure error
 	left, full := r.count, false
 	take := func(h *hit.Hit) bool {
+		if b := r.session.budget; b != nil {
+			h.Paused = b.tell(h.Time)
+		}
 		failure = sink.Take(r.session.named(h), r.unwind(h))
 		left--
 		full = r.count > 0 && left == 0

@@ -35,6 +35,9 @@ type Session struct {
 	// names is set if some value is an address that gets a name, by files in debugDirs too.
 	names     *unwind.Unwinder
 	debugDirs []string
+	// budget is nil without one. remedy is then what to do about dear probes.
+	budget *budget
+	remedy string
 	// stayAttached calls off detachWhenLate, or waits for it.
 	stayAttached func()
 }
@@ -70,6 +73,9 @@ func (s *Session) adopt(opened *stream.Stream, err error) (*Session, error) {
 
 func (s *Session) create(p *Plan) (_ *stream.Stream, err error) {
 	if s.Stream, err = stream.Load(p.request); err != nil {
+		return nil, err
+	}
+	if err := s.planCost(p); err != nil {
 		return nil, err
 	}
 	pid, err := s.Hold()
@@ -127,6 +133,7 @@ func (s *Session) Begin(limit time.Duration) {
 	s.files = s.Stream.Files()
 	s.Go(func(ctx context.Context) { s.Stream.Supervise(ctx, s.Log.Warn) })
 	s.Poll(s.look)
+	s.watchCost()
 	s.Run.Begin(limit)
 	s.detachWhenLate()
 }
@@ -191,7 +198,7 @@ func (s *Session) Finish() error {
 	if n := s.Stream.Unkeyed(); n > 0 {
 		s.Log.Printf(Warning, "%d ends of spans were not paired: their key was unreadable, or text past --max-string or %d bytes", n, bpfgen.MaxSpanKey)
 	}
-	return errors.Join(s.stale, s.files.Check(s.Log.Warn))
+	return errors.Join(s.budget.finish(s.Log), s.stale, s.files.Check(s.Log.Warn))
 }
 
 // logDeath says what a shell would have, had the command been its own child.

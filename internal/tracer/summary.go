@@ -13,6 +13,8 @@ import (
 type Table interface {
 	// Begin starts a reading.
 	Begin()
+	// Observe gives a reading the share of its time that the probes were in, under a budget.
+	Observe(share float64)
 	// Add is given a key, as the hit that it stands for, and its sums.
 	Add(*hit.Hit, hit.Record)
 	// AddUnfinished is given calls that still wait, as the hit that they would be.
@@ -27,6 +29,9 @@ func Summarize(s *Session, interval time.Duration, table Table, show func(time.T
 	read := func() (err error) {
 		table.Begin()
 		at := time.Now()
+		if s.budget != nil {
+			table.Observe(s.budget.observed(s.Stream.Delta()))
+		}
 		if lost, err = s.Stream.Summary(func(h *hit.Hit, sums hit.Record) { table.Add(s.named(h), sums) }); err != nil {
 			return err
 		}

@@ -42,8 +42,10 @@ type emitter struct {
 	touching bool
 	// readsVectors is set once a value has needed a vector register.
 	readsVectors bool
-	insns        asm.Instructions
-	err          error
+	// metered is set once the program has started the meter.
+	metered bool
+	insns   asm.Instructions
+	err     error
 
 	labels  int
 	pending string
@@ -104,7 +106,9 @@ func (e *emitter) jump(label string) { e.emit(asm.Ja.Label(label)) }
 
 // finish ends the program, which returns result.
 func (e *emitter) finish(result int32) (asm.Instructions, error) {
-	e.mark(exitLabel)
+	if e.mark(exitLabel); e.metered {
+		e.stopMeter()
+	}
 	e.emit(asm.Mov.Imm(asm.R0, result), asm.Return())
 	e.appendMachine()
 	for i, ins := range e.insns {

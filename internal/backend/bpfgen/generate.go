@@ -105,10 +105,11 @@ type Uprobe struct {
 // FirstGeneration is Control.Generation once a stream's first links are in.
 const FirstGeneration = 1
 
-// A cookie holds the point in its low 32 bits, then the body and generation.
+// A cookie holds the point in its low 32 bits, then the body, Trap and generation.
 const (
 	bodyShift       = 32
-	bodyMask        = 1<<24 - 1
+	bodyMask        = 1<<(trapShift-bodyShift) - 1
+	trapShift       = 54
 	generationShift = 56
 )
 

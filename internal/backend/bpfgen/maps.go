@@ -66,6 +66,7 @@ func (c *Config) maps(points []point, programs []Program) []*ebpf.MapSpec {
 		array(scratchMap, c.scratchSize()-c.slotStart(), c.CPUs+c.spares()),
 		{Name: SparesMap, Type: ebpf.Queue, ValueSize: 4, MaxEntries: uint32(c.spares())},
 		pointTable(points),
+		meterMap(),
 	}
 	if slices.ContainsFunc(programs, func(p Program) bool { return p.Spec.Flags&unix.BPF_F_SLEEPABLE != 0 }) {
 		specs = append(specs, array(touchMap, c.scratchSize()-c.slotStart(), c.CPUs+c.spares()))

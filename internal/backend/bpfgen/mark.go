@@ -11,10 +11,10 @@ import (
 	"github.com/goprobe/goprobe/internal/ir"
 )
 
-// rootsMap has the outermost root call of each thread or goroutine that is in
+// RootsMap has the outermost root call of each thread or goroutine that is in
 // one. Its key is the start of a call's.
 const (
-	rootsMap    = "gp_roots"
+	RootsMap    = "gp_roots"
 	rootKeySize = callFrameAt
 
 	rootFrameAt  = 0
@@ -35,7 +35,7 @@ func (c *Config) markMaps() []*ebpf.MapSpec {
 	if !slices.ContainsFunc(c.Plan.Sites, func(s hit.Site) bool { return s.Mark != nil }) {
 		return nil
 	}
-	roots := hash(rootsMap, rootKeySize, rootSize, maxRoots)
+	roots := hash(RootsMap, rootKeySize, rootSize, maxRoots)
 	roots.Type = ebpf.LRUHash // threads that end in a root age out
 	return []*ebpf.MapSpec{roots, array(OutsideMap, 8, len(c.Plan.Sites))}
 }
@@ -73,7 +73,7 @@ func (m marker) report() {
 	m.unlessTaken(m.Taken)
 	m.identifyOwner(fault)
 	if m.Kind != ir.MarkRoot && !m.IsApart() {
-		m.lookup(rootsMap, callKeyVar, outside)
+		m.lookup(RootsMap, callKeyVar, outside)
 	}
 	if m.Kind != ir.MarkRoot {
 		m.emit(asm.Mov.Imm(asm.R1, int32(m.layout.Arena.Start)), store(rRecord, cursorAt, asm.R1))
@@ -131,7 +131,7 @@ func (m marker) readFrame(fault string) {
 // openRoot notes a root call, unless it is beneath another.
 func (m marker) openRoot(fault string) {
 	outermost := m.label("outermost")
-	m.lookup(rootsMap, callKeyVar, outermost)
+	m.lookup(RootsMap, callKeyVar, outermost)
 	m.emit(
 		load(asm.R1, asm.R0, rootSinceAt), store(rRecord, m.at(ir.FieldRoot), asm.R1),
 		load(asm.R1, asm.R0, rootFrameAt), load(asm.R2, rRecord, m.at(ir.FieldFrame)), asm.JSLT.Reg(asm.R2, asm.R1, deliverLabel),
@@ -144,7 +144,7 @@ func (m marker) openRoot(fault string) {
 		asm.Mov.Imm(asm.R4, 0),
 	)
 	m.address(asm.R3, asm.RFP, rootVar)
-	m.onMap(asm.FnMapUpdateElem, rootsMap, callKeyVar)
+	m.onMap(asm.FnMapUpdateElem, RootsMap, callKeyVar)
 	m.emit(asm.JNE.Imm(asm.R0, 0, fault))
 }
 
@@ -158,7 +158,7 @@ func (m marker) checkRoot(fault string) {
 		m.emit(asm.Mov.Imm(asm.R0, int32(-a.EntryCFA)))
 	}
 	m.emit(setVar(loopVar, asm.R0)) // with a frame added, the place of its return address
-	m.lookup(rootsMap, callKeyVar, releaseLabel)
+	m.lookup(RootsMap, callKeyVar, releaseLabel)
 	m.copyWords(asm.RFP, rootVar, asm.R0, 0, rootSize)
 	compare := func(jump asm.JumpOp, to string) {
 		m.emit(load(asm.R1, rRecord, m.at(ir.FieldFrame)), getVar(asm.R2, rootVar+rootFrameAt), jump.Reg(asm.R1, asm.R2, to))
@@ -178,7 +178,7 @@ func (m marker) checkRoot(fault string) {
 		m.jump(releaseLabel)
 	}
 	m.mark(gone)
-	m.onMap(asm.FnMapDeleteElem, rootsMap, callKeyVar)
+	m.onMap(asm.FnMapDeleteElem, RootsMap, callKeyVar)
 }
 
 // unlessRootIntact jumps if the root's return address is no longer on the stack.

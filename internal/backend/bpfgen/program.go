@@ -244,15 +244,18 @@ func (c *Config) assemble(b *batch) (asm.Instructions, error) {
 	return e.finish(0)
 }
 
-// prologue finds out which point fired, and exits if its link is silenced.
+// prologue finds out which point fired, and exits if its link is silenced or paused.
 func (e *emitter) prologue(b *batch) {
 	if e.mode == Watch {
 		e.observe()
 		return
 	}
+	e.emit(asm.Mov.Reg(rContext, asm.R1), asm.FnGetAttachCookie.Call(), setVar(cookieVar, asm.R0), mapValue(rControl, ControlMap))
+	e.loadGeneration(asm.R2)
+	e.emit(asm.RSh.Imm(asm.R0, generationShift), asm.JNE.Reg(asm.R0, asm.R2, exitLabel))
+	e.startMeter()
 	e.emit(
-		asm.Mov.Reg(rContext, asm.R1), asm.FnGetAttachCookie.Call(), mapValue(rControl, ControlMap),
-		asm.Mov.Reg(asm.R1, asm.R0), asm.RSh.Imm(asm.R1, generationShift),
+		getVar(asm.R0, cookieVar), asm.Mov.Reg(asm.R1, asm.R0), asm.RSh.Imm(asm.R1, generationShift),
 		load(asm.R2, rControl, generationAt), asm.JNE.Reg(asm.R1, asm.R2, exitLabel),
 	)
 	if e.mode == Tracefs {

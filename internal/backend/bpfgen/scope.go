@@ -195,8 +195,9 @@ func (e *emitter) onExec() {
 	e.mark(escaped)
 	if e.Scope.Halt {
 		running := e.label("running")
+		e.loadGeneration(asm.R1)
 		e.emit(
-			load(asm.R1, rControl, generationAt), asm.JNE.Imm(asm.R1, FirstGeneration, exitLabel),
+			asm.JNE.Imm(asm.R1, FirstGeneration, exitLabel),
 			asm.Mov.Imm(asm.R1, int32(unix.SIGSTOP)), asm.FnSendSignal.Call(), asm.JNE.Imm(asm.R0, 0, running),
 		)
 		e.increment(rControl, haltsAt)

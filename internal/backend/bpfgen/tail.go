@@ -17,8 +17,8 @@ func (f *fetcher) callStep(p *point) {
 	f.unlessTaken(p.step.Taken)
 	f.callKey(call.Call, p.step.Frame, releaseLabel)
 	switch p.step.Kind {
-	case ir.Loops:
-		f.lookup(CallsMap, callKeyVar, releaseLabel)
+	case ir.Loops: // a call that began unseen must not seem to begin here
+		f.findOrWait(call.Entry)
 		f.emit(asm.StoreImm(asm.R0, jumpingAt, looping, asm.Word))
 	case ir.Arrives:
 		f.lookup(CallsMap, callKeyVar, releaseLabel)

@@ -216,9 +216,22 @@ func (b *Builder) Finish(now, lost uint64, hasEnded func(*Tree) bool) {
 		default:
 			g.advance(now, 0, 0)
 		}
-		for len(g.calls) > 0 {
-			g.confirm()
-			b.pop(g, cause)
-		}
+		b.cut(g, cause)
+	}
+}
+
+// Pause emits the trees that were growing when the probes came out, as any later
+// return could be that of another call. lost is the stream's total.
+func (b *Builder) Pause(lost uint64) {
+	for _, g := range b.oldestFirst() {
+		g.Lost += lost - min(lost, g.lost)
+		b.cut(g, Paused)
+	}
+}
+
+func (b *Builder) cut(g *growing, cause string) {
+	for len(g.calls) > 0 {
+		g.confirm()
+		b.pop(g, cause)
 	}
 }

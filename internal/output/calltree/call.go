@@ -13,6 +13,7 @@ const (
 	Abandoned = "abandoned"
 	Running   = "running"
 	Lost      = "lost"
+	Paused    = "paused"
 )
 
 // Call is one call, with those beneath it. Times are in nanoseconds.
@@ -79,6 +80,8 @@ type Tree struct {
 	Stack uint64
 	// Lost is the most hits and calls that the tree can lack.
 	Lost uint64
+	// Paused is the nanoseconds that the probes were out since the last tree.
+	Paused uint64
 	// Dropped names the functions that are left out for being called too often.
 	Dropped []string
 }

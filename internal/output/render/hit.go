@@ -83,6 +83,7 @@ func (p *Printer) jsonHit(stack *ir.Stack) {
 		p.raw(`,"lost_before":`)
 		p.uint(p.hit.LostBefore)
 	}
+	p.jsonPause(p.hit.Paused)
 	p.raw("}\n")
 }
 
@@ -119,9 +120,22 @@ func (p *Printer) textHit(stack *ir.Stack) {
 		p.raw(" lost_before=")
 		p.uint(p.hit.LostBefore)
 	}
+	p.textPause(p.hit.Paused)
 	p.raw("\n")
 	if stack != nil {
 		p.textStack(stack)
+	}
+}
+
+func (p *Printer) jsonPause(ns uint64) {
+	if ns > 0 {
+		p.number("paused_ns", ns)
+	}
+}
+
+func (p *Printer) textPause(ns uint64) {
+	if ns > 0 {
+		p.raw(" paused=" + duration(ns))
 	}
 }
 

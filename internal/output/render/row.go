@@ -3,7 +3,9 @@ package render
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/goprobe/goprobe/internal/hit"
@@ -32,6 +34,9 @@ func (s *Summary) jsonRow(r *row, at time.Time) {
 	s.word(r.event)
 	s.raw(`,"key":{` + r.key + `},"count":`)
 	s.uint(r.count)
+	if s.observed != nil {
+		s.raw(`,"observed":` + share(*s.observed, 1, 4))
+	}
 	if s.plan.Timed {
 		s.raw(`,"latency_ns":`)
 		s.out = r.tally("").appendJSON(s.out)
@@ -49,6 +54,14 @@ func (s *Summary) jsonRow(r *row, at time.Time) {
 		s.out = fmt.Appendf(s.out, `,"unfinished":{"abandoned":%d,"running":%d,"tail_call":%d,"oldest_ns":%d}`, u.Abandoned, u.Running, u.TailCall, u.Oldest)
 	}
 	s.raw(r.marks + "}\n")
+}
+
+// share formats a part of a whole to some digits. It never rounds up to the whole.
+func share(part, whole float64, digits int) string {
+	if part < 1 {
+		part = min(part, 1-math.Pow10(-digits))
+	}
+	return strconv.FormatFloat(part*whole, 'g', digits, 64)
 }
 
 // object adds a JSON object to a row, unless it would be empty.
@@ -84,6 +97,9 @@ func of(function, name string) string {
 // counts returns a row's figures, other than those of its histograms.
 func (s *Summary) counts(r *row) []figure {
 	figures := []figure{{"count", fmt.Sprint(r.count)}}
+	if s.observed != nil {
+		figures = append(figures, figure{"observed", share(*s.observed, 100, 3) + "%"})
+	}
 	for _, name := range s.plan.Sums {
 		value := "<unreadable>"
 		if sum := r.sum(name); sum != nil {

@@ -44,6 +44,8 @@ type Summary struct {
 	// told counts, under Delta, the calls that were shown as abandoned and still
 	// wait. The kernel counts each again when another call takes its place.
 	told map[rowKey]uint64
+	// observed is the reading's share of time with the probes in, or nil without a budget.
+	observed *float64
 }
 
 type rowKey struct{ event, key, marks string }
@@ -74,6 +76,9 @@ func (s *Summary) Begin() {
 		}
 	}
 }
+
+// Observe gives the rows the share of the time that the probes were in.
+func (s *Summary) Observe(share float64) { s.observed = &share }
 
 func (s *Summary) row(key rowKey) *row {
 	if s.rows[key] == nil {

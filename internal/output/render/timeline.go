@@ -102,6 +102,7 @@ func (t *Timeline) Print(h *hit.Hit, stack *ir.Stack) error {
 	if h.LostBefore > 0 {
 		p.number("lost_before", h.LostBefore)
 	}
+	p.jsonPause(h.Paused)
 	if p.raw("}}"); overlaps {
 		t.begin("e", h.Layout.Event, on, end)
 		p.number("id", id)

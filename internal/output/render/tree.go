@@ -49,6 +49,7 @@ func (p *Printer) treeMarks(t *calltree.Tree) {
 	if t.Lost > 0 {
 		p.number("lost", t.Lost)
 	}
+	p.jsonPause(t.Paused)
 	var names []byte
 	for i, name := range t.Dropped {
 		if i > 0 {
@@ -106,6 +107,7 @@ func (p *Printer) textTree(t *calltree.Tree) {
 	if t.Lost > 0 {
 		p.out = fmt.Appendf(p.out, " lost=%d", t.Lost)
 	}
+	p.textPause(t.Paused)
 	if len(t.Dropped) > 0 {
 		p.raw(" dropped=")
 		p.word(strings.Join(t.Dropped, ","))

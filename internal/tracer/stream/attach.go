@@ -26,23 +26,26 @@ func (s *Stream) Attach(pid int) error {
 	}
 	// The kernel's filter spares other processes the trap, but it goes by the
 	// main thread, and it leaves out children.
-	s.filtered = s.request.config.WatchEscapes && !mainThreadExited(pid) && s.filterCoversThreads()
+	s.uprobes.filtered = s.request.config.WatchEscapes && !mainThreadExited(pid) && s.filterCoversThreads()
 	return withRemedy(s.attachAll(bpfgen.FirstGeneration))
 }
 
 func (s *Stream) attachAll(generation uint64) error {
 	pid := 0
-	if s.filtered {
+	if s.uprobes.filtered {
 		pid = s.PID
 	}
 	for i, p := range s.request.object.Programs {
 		for _, part := range p.Parts() {
+			if s.funcs.isDropped(part.Func) {
+				continue
+			}
 			a := attachment{Program: part.Program, loaded: s.programs[i], source: s.request.attached[p.Target.ID], pid: pid, generation: generation}
 			links, err := a.attach()
 			if part.Func >= 0 {
 				s.funcs.add(part.Func, links)
 			}
-			s.links = append(s.links, links...)
+			s.uprobes.links = append(s.uprobes.links, links...)
 			if err != nil {
 				return err
 			}

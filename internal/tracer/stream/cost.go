@@ -7,10 +7,10 @@ import (
 	"os"
 	"reflect"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/asm"
 
 	"github.com/goprobe/goprobe/internal/backend/bpfgen"
 )
@@ -28,33 +28,51 @@ func savesFrame() { unprobed() }
 //go:noinline
 func unprobed() {}
 
-// TrapCost measures what a trap costs on this machine, with an instruction that
-// the kernel emulates and one that it steps, by probing this very process.
+// trapCost is what TrapCost found.
+type trapCost struct {
+	once              sync.Once
+	emulated, stepped time.Duration
+	err               error
+	// closing is for the probes of the measurement, each of which takes a grace period.
+	closing sync.WaitGroup
+}
+
+// TrapCost returns what a trap costs on this machine, with an instruction that the
+// kernel emulates and one that it steps. The first call probes this very process.
 func (s *Stream) TrapCost() (emulated, stepped time.Duration, err error) {
+	c := &s.trapCost
+	c.once.Do(func() {
+		if err := c.measure(); err != nil {
+			c.err = fmt.Errorf("measure the cost of a probe: %w", err)
+		}
+	})
+	return c.emulated, c.stepped, c.err
+}
+
+func (c *trapCost) measure() error {
 	self, err := os.Open("/proc/self/exe")
 	if err != nil {
-		return 0, 0, err
+		return err
 	}
 	defer self.Close()
-	model := s.request.object.Programs[0]
-	spec := model.Spec.Copy()
-	spec.Name, spec.Instructions = "gp_cost", asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}
-	a := attachment{Program: bpfgen.Program{Target: model.Target}, source: Source{File: self}, pid: os.Getpid()}
-	if a.loaded, err = ebpf.NewProgram(spec); err != nil {
-		return 0, 0, err
+	a := attachment{Program: bpfgen.Program{Target: bpfgen.Target{Mode: uprobeMode()}}, source: Source{File: self}, pid: os.Getpid()}
+	a.source.Probe.Binary.Path = self.Name()
+	if a.loaded, err = ebpf.NewProgram(bpfgen.EmptyProgram(a.Target.Mode)); err != nil {
+		return err
 	}
 	defer a.loaded.Close()
 	for _, f := range []func(){onlyReturns, savesFrame} {
 		offset, err := fileOffset(uint64(reflect.ValueOf(f).Pointer()))
 		if err != nil {
-			return 0, 0, err
+			return err
 		}
 		a.Uprobes = append(a.Uprobes, bpfgen.Uprobe{Offset: offset})
 	}
 	links, err := a.attach()
-	s.links = append(s.links, links...) // to close them now would take a grace period
 	x, y := quickest(onlyReturns), quickest(savesFrame)
-	return min(x, y), max(x, y), err
+	c.emulated, c.stepped = min(x, y), max(x, y)
+	c.closing.Go(func() { closeLinks(links) })
+	return err
 }
 
 // quickest times f in short bursts, some of which nothing will interrupt.
@@ -71,15 +89,20 @@ func quickest(f func()) time.Duration {
 	return least
 }
 
-// fileOffset returns where in its file an address of this process is.
+// fileOffset returns where in this process's executable one of its addresses is.
+// In a plugin or a shared library it is nowhere, and a probe there would do harm.
 func fileOffset(addr uint64) (uint64, error) {
+	exe, err := os.Readlink("/proc/self/exe")
+	if err != nil {
+		return 0, err
+	}
 	maps, err := os.ReadFile("/proc/self/maps")
 	for line := range strings.Lines(string(maps)) {
 		var start, end, offset uint64
 		var access string
-		if _, err := fmt.Sscanf(line, "%x-%x %s %x", &start, &end, &access, &offset); err == nil && addr >= start && addr < end {
+		if _, err := fmt.Sscanf(line, "%x-%x %s %x", &start, &end, &access, &offset); err == nil && addr >= start && addr < end && strings.HasSuffix(line, " "+exe+"\n") {
 			return addr - start + offset, nil
 		}
 	}
-	return 0, errors.Join(err, fmt.Errorf("%#x is not mapped", addr))
+	return 0, errors.Join(err, fmt.Errorf("%#x is not in %s", addr, exe))
 }

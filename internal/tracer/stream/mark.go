@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/cilium/ebpf/link"
@@ -12,6 +13,8 @@ import (
 type funcLinks struct {
 	sync.Mutex
 	byFunc map[int][]link.Link
+	// dropped are the functions that stay out after a pause.
+	dropped []int
 }
 
 // sharedLink may be closed by several goroutines, and each waits for the result.
@@ -29,13 +32,29 @@ func (f *funcLinks) add(fn int, links []link.Link) {
 	}
 	f.Lock()
 	defer f.Unlock()
-	f.byFunc[fn] = append(f.byFunc[fn], links...)
+	if f.byFunc[fn] = append(f.byFunc[fn], links...); slices.Contains(f.dropped, fn) {
+		go closeLinks(links) // it was dropped as they went in
+	}
+}
+
+func (f *funcLinks) isDropped(fn int) bool {
+	f.Lock()
+	defer f.Unlock()
+	return slices.Contains(f.dropped, fn)
+}
+
+// forget is for links that are closed.
+func (f *funcLinks) forget() {
+	f.Lock()
+	defer f.Unlock()
+	clear(f.byFunc)
 }
 
 // Drop starts to take out the marks of one function of a call tree.
 func (s *Stream) Drop(fn int) {
 	s.funcs.Lock()
 	defer s.funcs.Unlock()
+	s.funcs.dropped = append(s.funcs.dropped, fn)
 	go closeLinks(s.funcs.byFunc[fn]) // Close waits for it
 }
 

@@ -38,7 +38,7 @@ func pin(name string, s *Stream) error {
 			return fmt.Errorf("pin %s: %w", mapName, err)
 		}
 	}
-	for i, l := range s.links {
+	for i, l := range s.allLinks() {
 		if err := l.Pin(filepath.Join(path, fmt.Sprintf("link_%d", i))); err != nil {
 			return fmt.Errorf("pin a link: %w", err)
 		}

@@ -67,6 +67,9 @@ type Options struct {
 // ErrRequest marks options that cannot be met on any machine.
 var ErrRequest = errors.New("bad request")
 
+// BadRequest makes an error an ErrRequest, with the same text.
+func BadRequest(err error) error { return requestError{err} }
+
 type requestError struct{ error }
 
 func (requestError) Is(target error) bool { return target == ErrRequest }
@@ -167,12 +170,16 @@ func (r *Request) recordOptions() hit.Options {
 	return o
 }
 
+func uprobeMode() bpfgen.Mode {
+	if errors.Is(features.HaveBPFLinkUprobeMulti(), ebpf.ErrNotSupported) {
+		return bpfgen.Single
+	}
+	return bpfgen.Multi
+}
+
 // targets numbers each source by the first that is attached the same way.
 func targets(sources []Source) []bpfgen.Target {
-	mode := bpfgen.Multi
-	if errors.Is(features.HaveBPFLinkUprobeMulti(), ebpf.ErrNotSupported) {
-		mode = bpfgen.Single
-	}
+	mode := uprobeMode()
 	var all []bpfgen.Target
 	first := map[*os.File]int{}
 	for i, source := range sources {

@@ -100,7 +100,7 @@ func (c *catalog) publish(name, fingerprint string, s *Stream) error {
 			m.Maps[mapName], _ = info.ID()
 		}
 	}
-	for _, l := range s.links {
+	for _, l := range s.allLinks() {
 		info, err := l.Info()
 		if err != nil {
 			return err

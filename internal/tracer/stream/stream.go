@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -29,16 +30,19 @@ type Stream struct {
 	array   *perfarray.Array
 	control *bpfgen.Control
 	mapping []byte
+	// links are all but the uprobes that this process attached.
 	links   []link.Link
+	uprobes uprobes
 
 	// The creator has the request, and programs that it can attach again.
 	request  *Request
 	programs []*ebpf.Program
 	watchers map[string]*ebpf.Program
 	// funcs has those of the links that are for a call tree.
-	funcs *funcLinks
-	// filtered is set while the kernel's pid filter is in use.
-	filtered bool
+	funcs    *funcLinks
+	trapCost trapCost
+	// tables is held while the summary or the waiting calls are read, which a pause changes.
+	tables sync.Mutex
 	// keys counts those of the summary.
 	keys int
 	// gone has the start of each waiting call that is known to be abandoned, by its key.
@@ -77,6 +81,7 @@ func Load(r *Request) (_ *Stream, err error) {
 		Follow: r.Follow, Stack: r.Stack, Keep: r.Backlog > 0,
 	}
 	defer s.closeOnError(&err)
+	r.chargeTraps()
 	if err := s.createMaps(); err != nil {
 		return nil, err
 	}
@@ -210,7 +215,8 @@ func (s *Stream) Close() {
 	if s.watchpoint != nil {
 		s.watchpoint.close()
 	}
-	closeLinks(s.links)
+	closeLinks(s.allLinks())
+	s.trapCost.closing.Wait()
 	if s.crew != nil {
 		s.crew.Close()
 	}
@@ -236,10 +242,12 @@ func (s *Stream) Detach() {
 	}
 	if s.seat == nil {
 		s.Stop()
-		closeLinks(s.links)
-		s.links = nil
+		closeLinks(s.allLinks())
+		s.links, s.uprobes.links = nil, nil
 	}
 }
+
+func (s *Stream) allLinks() []link.Link { return slices.Concat(s.links, s.uprobes.links) }
 
 // closeLinks overlaps the grace period that the kernel waits out for each.
 func closeLinks(links []link.Link) {

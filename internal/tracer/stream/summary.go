@@ -14,10 +14,15 @@ func (s *Stream) Stop() {
 // Plan returns the layout of a stream that this process created.
 func (s *Stream) Plan() *hit.Plan { return s.request.config.Plan }
 
+// Delta reports whether each reading of the summary starts afresh.
+func (s *Stream) Delta() bool { return s.request.Delta }
+
 // Summary passes each key, as the hit that it stands for, and its value to
 // visit. With Options.Delta it takes them out, so that the next reading has only
 // what came later. It returns how many hits have ever been in no key.
 func (s *Stream) Summary(visit func(*hit.Hit, hit.Record)) (lost uint64, err error) {
+	s.tables.Lock()
+	defer s.tables.Unlock()
 	sums, period := s.maps[bpfgen.SummaryMap], s.control.Period.Load()
 	if s.request.Delta {
 		s.control.Period.Store(period ^ 1)

@@ -39,7 +39,7 @@ func (s *Stream) Supervise(ctx context.Context, warn func(string)) {
 			warn(s.forkWarning())
 		}
 		escaped, halted := s.control.Escapes.Load() > 0, s.control.Halts.Load()
-		if s.filtered && (escaped || halted > halts) {
+		if s.uprobes.filtered && (escaped || halted > halts) {
 			if err := s.dropFilter(); err != nil {
 				warn(fmt.Sprintf("process %d is out of sight, and its further hits are missed: %v", s.PID, err))
 			} else if escaped {
@@ -76,10 +76,15 @@ func (s *Stream) forkWarning() string {
 // dropFilter attaches again without the kernel's pid filter, and switches to
 // the new links at one stroke, so that no hit counts twice.
 func (s *Stream) dropFilter() error {
-	s.filtered = false
-	if err := s.attachAll(bpfgen.FirstGeneration + 1); err != nil {
-		return err
+	s.uprobes.Lock()
+	defer s.uprobes.Unlock()
+	s.uprobes.filtered = false
+	paused := s.control.Generation.Load() & bpfgen.Paused
+	if paused == 0 {
+		if err := s.attachAll(bpfgen.FirstGeneration + 1); err != nil {
+			return err
+		}
 	}
-	s.control.Generation.CompareAndSwap(bpfgen.FirstGeneration, bpfgen.FirstGeneration+1)
+	s.control.Generation.CompareAndSwap(bpfgen.FirstGeneration|paused, (bpfgen.FirstGeneration+1)|paused)
 	return nil
 }

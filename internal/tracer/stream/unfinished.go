@@ -44,6 +44,12 @@ func (s *Stream) eachWaiting(visit func(key string, w bpfgen.Waiting)) error {
 // Unfinished. The probes must still be counting, so that a call which returns
 // meanwhile is not taken for one whose frame is gone.
 func (s *Stream) FindAbandoned() {
+	s.tables.Lock()
+	defer s.tables.Unlock()
+	s.findAbandoned()
+}
+
+func (s *Stream) findAbandoned() {
 	s.gone = map[string]uint64{}
 	stacks := stacks{arch: arch.For(s.request.config.Arch), threads: map[int]thread{}, trampolines: map[int]uint64{}, began: monotonic.Now()}
 	_ = s.eachWaiting(func(key string, w bpfgen.Waiting) { // a call that is missed counts as running
@@ -56,6 +62,8 @@ func (s *Stream) FindAbandoned() {
 // Unfinished passes each waiting call of a summary to visit, as the hit that it
 // would be counted with. With Options.Delta, it passes an abandoned one only once.
 func (s *Stream) Unfinished(visit func(*hit.Hit, hit.Unfinished)) error {
+	s.tables.Lock()
+	defer s.tables.Unlock()
 	now, told := monotonic.Now(), s.told
 	s.told = map[string]uint64{}
 	return s.eachWaiting(func(key string, w bpfgen.Waiting) {
