@@ -98,11 +98,33 @@ func (t *Tree) markBody(sites []ir.Site) {
 		if !ok || s.Tail != nil && s.Tail.Uretprobe { // one that is nested too deep counts as lost
 			continue
 		}
+		if kind == ir.MarkReturn && !s.Uretprobe {
+			t.returns[index] = append(t.returns[index], ir.Site{Place: s.Place, Call: s.Call})
+			continue
+		}
 		m := ir.Mark{Kind: kind, Frame: s.Call.ReturnFrame}
 		if s.Tail != nil {
 			m.Taken = s.Tail.Taken
 		}
 		mark(ir.Site{Place: s.Place, Uretprobe: s.Uretprobe, Elsewhere: s.Elsewhere}, m)
+	}
+}
+
+// markReturns marks the return instructions, or the cheaper jumps before them.
+// It comes last, as a return must not overtake another mark.
+func (t *Tree) markReturns() {
+	marked := map[uint64]bool{}
+	for _, s := range t.Probe.Sites {
+		marked[s.Addr] = marked[s.Addr] || s.Mark.Kind != ir.MarkFollowed
+	}
+	for index := range t.Funcs {
+		sites := t.returns[index]
+		if !t.compilation.Exact {
+			sites = t.compilation.anticipate(sites, func(addr uint64) bool { return marked[addr] })
+		}
+		for _, s := range sites {
+			t.mark(ir.Site{Place: s.Place}, ir.Mark{Kind: ir.MarkReturn, Func: index, Frame: s.Call.ReturnFrame, Owner: s.Call.Owner, Taken: s.When})
+		}
 	}
 }
 

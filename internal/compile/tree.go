@@ -34,6 +34,8 @@ type Tree struct {
 	bodies   []*body
 	seen     map[uint64]bool
 	imported map[string]int
+	// returns has each function's return instructions, until they are marked.
+	returns map[int][]ir.Site
 	// stacks and inGo are those of the roots.
 	stacks ir.Stacks
 	inGo   bool
@@ -46,7 +48,7 @@ type Tree struct {
 func (b *Binary) NewTree(o Options, which TreeOptions) *Tree {
 	t := &Tree{
 		compilation: &compilation{Binary: b, Options: o, spec: &probespec.Spec{Point: probespec.Point{Return: true}}},
-		options:     which, seen: map[uint64]bool{}, imported: map[string]int{},
+		options:     which, seen: map[uint64]bool{}, imported: map[string]int{}, returns: map[int][]ir.Site{},
 	}
 	for _, glob := range which.Skip {
 		t.skips = append(t.skips, globQuery(glob))
@@ -123,6 +125,7 @@ func (t *Tree) Finish() (*ir.Tree, error) {
 	if !c.exits().TimesImports() && !t.inGo {
 		t.notef("calls into other files are not shown, as the file is 32-bit or allows a shadow stack")
 	}
+	t.markReturns()
 	slices.SortStableFunc(t.Probe.Sites, func(x, y ir.Site) int { return cmp.Compare(x.Mark.Kind, y.Mark.Kind) })
 	return &t.Tree, nil
 }
