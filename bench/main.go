@@ -35,6 +35,7 @@ var measures = []measure{
 	{"hit-deep", (*bench).hitDeep},
 	{"calls", (*bench).callTree},
 	{"sum", (*bench).sums},
+	{"budget", (*bench).budget},
 	{"print", (*bench).printing},
 	{"flood", (*bench).flood},
 	{"add-python", (*bench).addPython},
