@@ -15,6 +15,7 @@ import (
 	"github.com/goprobe/goprobe/internal/ir"
 	"github.com/goprobe/goprobe/internal/ir/eval"
 	"github.com/goprobe/goprobe/internal/monotonic"
+	"github.com/goprobe/goprobe/internal/output/unwind"
 	"github.com/goprobe/goprobe/internal/tracer/memory"
 	"github.com/goprobe/goprobe/probespec"
 )
@@ -26,6 +27,8 @@ type Globals struct {
 	layout *hit.Layout
 	bias   uint64
 	binary *compile.Binary
+	// names is set if a value is shown with :symbol.
+	names *unwind.Unwinder
 }
 
 // OpenGlobals compiles the values of a source's one spec, for its process. With
@@ -74,7 +77,13 @@ func (g *Globals) compile(ctx context.Context, s Source, o hit.Options, log Log)
 	for i := range args {
 		args[i].Value = args[i].Value.MapExprs(rewrite)
 	}
-	plan, err := hit.NewPlan([]ir.Probe{probe}, o)
+	probes := []ir.Probe{probe}
+	if ir.NamesAddresses(probes) {
+		if g.names, err = unwind.New(unwind.Options{DebugDirs: s.DebugDirs, PID: g.pid, Probes: probes}); err != nil {
+			log.Warn(fmt.Sprintf(":symbol shows numbers, as names need the privilege of trace: %v", err))
+		}
+	}
+	plan, err := hit.NewPlan(probes, o)
 	if err == nil {
 		g.layout = &plan.Sites[0].Layout
 	}
@@ -166,12 +175,18 @@ func (g *Globals) read() (*hit.Hit, error) {
 	}
 	h.Time = now
 	binary.NativeEndian.PutUint32(h.Record[hit.PIDAt:], uint32(g.pid))
+	if g.names != nil {
+		h.NameAddresses(g.names.Name)
+	}
 	return h, nil
 }
 
 // Close lets go of the process and its file.
 func (g *Globals) Close() {
 	g.memory.Close()
+	if g.names != nil {
+		g.names.Close()
+	}
 	if g.binary != nil {
 		g.binary.Close()
 	}
