@@ -11,6 +11,9 @@ var (
 	cType = regexp.MustCompile(`^ *([\pL_:][\pL\pN_:.]*(?:<.*>[\pL\pN_:]*)?(?: +[\pL_][\pL\pN_:]*(?:<.*>)?)*) *((?:\* *)*)$`)
 	// goType is stars and then a name, which may have a path or type arguments.
 	goType = regexp.MustCompile(`^ *(\**)(?:const |mut )?([\pL_\[](?:[\pL\pN_:./%\[\]*-]|<.*>|\[.*\])*) *$`)
+	// (u64)&x casts an address, where (flags)&mask is a mask.
+	addressType = regexp.MustCompile(`^(?:[usx](?:32|64)|u?int(?:ptr|64)_t|long|size_t)$`)
+	addressOf   = regexp.MustCompile(`^&[\pL_@(]`)
 	// rustType is what follows "as".
 	rustType = regexp.MustCompile(`^((?:\*(?:const|mut) +)*)([\pL_][\pL\pN_]*(?:::[\pL\pN_]+)*)`)
 )
@@ -53,7 +56,7 @@ func (s *scanner) cCast() (Value, bool) {
 	}
 	// In (a<b && c>d), the spaces are not those of a type.
 	words, _, _ := strings.Cut(t.Name, "<")
-	if sure := t.Pointers > 0 || strings.Contains(words, " "); sure {
+	if sure := t.Pointers > 0 || strings.Contains(words, " ") || addressType.MatchString(t.Name) && addressOf.MatchString(after); sure {
 		after = strings.TrimLeft(after, spaces)
 	} else if !startsOperand(after, strings.Contains(t.Name, ".")) {
 		return nil, false

@@ -149,11 +149,12 @@ func functionNames(binary *compile.Binary, prefix string) []string {
 func openQuietly(cmd *cobra.Command, name string) (*compile.Binary, error) {
 	pid, _ := cmd.Flags().GetInt("pid")
 	dirs, _ := cmd.Flags().GetStringArray("debug-dir")
+	types, _ := cmd.Flags().GetStringArray("types")
 	found, err := locate.Find(name, pid)
 	if err != nil {
 		return nil, err
 	}
-	return compile.Open(found.File, found.Path, compile.OpenOptions{DebugDirs: dirs, Root: found.Root, Offline: true})
+	return compile.Open(found.File, found.Path, compile.OpenOptions{DebugDirs: dirs, Types: types, Root: found.Root, Offline: true})
 }
 
 // offer returns the names that continue word, but for any unfit for a terminal.

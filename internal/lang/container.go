@@ -99,7 +99,7 @@ func (f *Frame) LookupText(c *Container, text string) (Place, error) {
 		return ir.Matches(want, func(offset, size int) *ir.Expr { return ir.Load(ir.Offset(data, int64(offset)), size) })
 	}
 	var match *ir.Expr
-	switch t, seq := key.Type.Underlying(), f.Meaning(key).Sequence; {
+	switch t, seq := key.Type.Underlying(), cmp.Or(f.Meaning(key).Sequence, f.Contents(key).Sequence); {
 	case seq != nil && seq.Cause == "" && seq.Text:
 		unit := 1
 		if seq.Elem != nil {

@@ -20,6 +20,11 @@ type Contents struct {
 	// Member, if set, is the part of Pointer's target that is meant, as beside
 	// a count of references. Frame.Deref goes there.
 	Member string
+	// Many marks a Pointer to an array, which may be indexed as a plain one is.
+	Many bool
+	// Held is the value in a wrapper, such as an atomic, a cell or an optional. It
+	// serves *, a member, an index and the operators.
+	Held *Object
 	// Show builds the whole value under --depth, in place of any of the above.
 	Show func(DeepShaper) ir.Value
 	// Actual builds, under --depth, what a pointer to the object shows, since

@@ -101,7 +101,7 @@ func (c *checker) binary(v *probespec.Binary, like *ir.Value) (Operand, *fault) 
 	}
 	y, yFault := c.integer(v.Y, string(v.Op), like)
 	steps := v.Op == probespec.OpAdd || v.Op == probespec.OpSub
-	if steps && c.program == nil && (isPointer(x.Value) || isPointer(y.Value)) {
+	if steps && c.program == nil && (isPointer(x.Value) || isPointer(y.Value) || isAddress(v.X) || isAddress(v.Y)) {
 		// Only the program knows how far it steps.
 		return c.sought(probespec.Arg{Value: v}, cmp.Or(xFault, yFault, c.faultf(v.Span, "the size of what this pointer points to is not recorded").
 			hint("to count in bytes, cast it, as in (u64)p")))
@@ -121,6 +121,11 @@ func (c *checker) binary(v *probespec.Binary, like *ir.Value) (Operand, *fault) 
 
 func isPointer(v *ir.Value) bool {
 	return v != nil && (v.Kind == ir.Hex || v.Kind == ir.CString || v.Kind == ir.Ref) && v.TypeName != ""
+}
+
+func isAddress(v probespec.Value) bool {
+	_, ok := v.(*probespec.AddressOf)
+	return ok
 }
 
 // compute applies an operator. The result has a sign unless an operand may need
@@ -186,7 +191,7 @@ func (c *checker) step(v *probespec.Binary, x, y Operand) (Operand, *fault) {
 	size := stride(x.Pointer)
 	switch {
 	case size <= 0:
-		return x, c.faultf(v.Span, "the size of what a %s points to is unknown", x.Pointer).hint("to count in bytes, cast it: ((u64)%s %s %s)", v.X, v.Op, v.Y)
+		return x, c.faultf(v.Span, "the size of what the type %s points to is unknown", x.Pointer).hint("to count in bytes, cast it: ((u64)%s %s %s)", v.X, v.Op, v.Y)
 	case y.Pointer == nil:
 		x.Value = &ir.Value{Kind: ir.Hex, Size: x.Value.Size, X: ir.Apply(ir.Op(v.Op), x.Number().X, scale(ir.OpMul, y.Number().X, size))}
 		return x, nil

@@ -57,6 +57,9 @@ func enumerator(like *ir.Value, word string) (Operand, bool) {
 	return constant(n, false), ok && like != nil
 }
 
+// Constant returns what a word means beside a value such as like.
+func Constant(like *ir.Value, word string) (Operand, bool) { return enumerator(like, word) }
+
 func (c *checker) noConstant(v *ir.Value, at probespec.Span, word string) *fault {
 	var names []string
 	for _, e := range v.Enum {

@@ -11,13 +11,26 @@ import (
 // printed finds v among the site's arguments, and failing that asks for it.
 func (c *checker) printed(v probespec.Value, use Use) (Operand, *fault) {
 	o, f := c.resolve(v)
-	switch {
-	case f != nil:
-		return c.sought(probespec.Arg{Value: v}, f)
-	case use == AsText && o.Value.Kind == ir.List && o.Value.Size == 1:
-		if text, f := c.sought(probespec.Arg{Value: v, Type: &probespec.Type{Span: v.Pos(), Kind: probespec.TypeString}}, &fault{}); f == nil {
-			return text, nil
+	if f != nil {
+		if o, f = c.sought(probespec.Arg{Value: v}, f); f != nil {
+			return o, f
 		}
+	}
+	// What shows as its parts may stand for text or a number, which only the program's types tell.
+	var meant probespec.Arg
+	switch kind := o.Value.Kind; {
+	case o.Value.Format.NamesAddress():
+		return o, nil
+	case use == AsText && (kind == ir.List && o.Value.Size == 1 || kind == ir.Struct):
+		meant = probespec.Arg{Value: v, Type: &probespec.Type{Span: v.Pos(), Kind: probespec.TypeString}}
+	case kind == ir.Struct && (use == AsNumber || !c.isFlag):
+		zero := probespec.Operand{Span: v.Pos(), Kind: probespec.OperandInt}
+		meant = probespec.Arg{Value: &probespec.Binary{Span: v.Pos(), Op: probespec.OpBitOr, X: v, Y: zero.Expr()}}
+	default:
+		return o, nil
+	}
+	if plain, f := c.sought(meant, &fault{}); f == nil {
+		return plain, nil
 	}
 	return o, nil
 }

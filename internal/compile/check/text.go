@@ -50,7 +50,9 @@ func (c *checker) notText(needs string, v probespec.Value, is *ir.Value) *fault 
 		return c.unnamed(v)
 	}
 	f := c.faultf(v.Pos(), "%s needs a string, and %s is %s", needs, v, describe(is))
-	if is.Kind == ir.Hex {
+	if name := is.TypeName; strings.Contains(name, "wchar_t") || strings.Contains(name, "char16_t") || strings.Contains(name, "char32_t") {
+		f.hint("for wide text, put NAME=%s:string in the spec, and test NAME", v)
+	} else if is.Kind == ir.Hex {
 		f.hint("if it points to text, cast it, as in (char *)%s", v)
 	}
 	return f

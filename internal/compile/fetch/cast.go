@@ -184,6 +184,9 @@ func (sh *shaper) castString(o lang.Object, arg probespec.Arg) (ir.Value, error)
 		return ir.Value{}, sh.errorf(arg.Type.Span, "%s is not a string or a pointer: its type is %s", arg.Value, o.Type).
 			Hint("to read its bytes as text, write +0(&%s):string", arg.Value)
 	}
+	if v, ok := arg.Value.(*probespec.Builtin); ok && o.Type == nil && sh.Language == debuginfo.Go && sh.USDT == nil && sh.Scope() == nil {
+		sh.note("%[1]s:string reads up to a NUL, which Go's text lacks: write (string)(%[1]s) for a string, or (error)(%[1]s):string for an error", v)
+	}
 	return sh.cstring(to, 0), nil
 }
 
@@ -200,10 +203,10 @@ func (sh *shaper) typedString(o lang.Object) (ir.Value, bool) {
 	if t.Kind == debuginfo.Array && t.Elem().Size() == 1 {
 		return sh.charArray(o), true
 	}
-	if t.Kind == debuginfo.Pointer {
+	if o = sh.plainPointer(sh.collection(o)); o.Type.Underlying().Kind == debuginfo.Pointer {
 		o = sh.Follow(o)
 	}
-	if seq := sh.Meaning(o).Sequence; seq != nil && (seq.Text || seq.Elem.Size() == 1) {
+	if seq := sh.sequence(o); seq != nil && (seq.Text || seq.Elem.Size() == 1) {
 		return sh.text(o, seq), true
 	}
 	return ir.Value{}, false

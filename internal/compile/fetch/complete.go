@@ -72,8 +72,10 @@ func (f *frame) memberCompletions(stem string) []string {
 	if err != nil || o.Type == nil {
 		return nil
 	}
-	if o = f.plainPointer(f.Referent(o)); o.Type.Underlying().Kind == debuginfo.Pointer {
-		o = f.Follow(o)
+	if o = f.Referent(o); f.Of(o.Type.Underlying().Language).FollowsPointers() {
+		o = f.owner(o, "?")
+	} else {
+		o, _ = f.inside(o)
 	}
 	_, names := f.Search(o, "?")
 	for i := range names {

@@ -80,15 +80,18 @@ func objectOf(v ir.Value, t *debuginfo.Type) lang.Object {
 
 // operand is the check.Program of the site.
 func (f *frame) operand(v probespec.Value, use check.Use) (check.Operand, error) {
-	o, err := f.eval(v, true)
+	o, err := f.subject(v)
 	if err != nil {
 		return check.Operand{}, err
+	}
+	if _, ok := v.(*probespec.AddressOf); ok {
+		use = check.AsNumber
 	}
 	return f.operandOf(o, v, use)
 }
 
 func (f *frame) operandOf(o lang.Object, v probespec.Value, use check.Use) (out check.Operand, err error) {
-	o = f.Referent(o)
+	o = f.plainPointer(f.held(f.Referent(o)))
 	sh, arg := f.newShaper(), probespec.Arg{Span: v.Pos(), Value: v}
 	// An operand is never shown, so it has no depth.
 	defer func(extent Extent) { f.extent = extent }(f.extent)
@@ -98,7 +101,7 @@ func (f *frame) operandOf(o lang.Object, v probespec.Value, use check.Use) (out 
 		value = f.address(o)
 	} else if value, err = sh.cast(o, arg); err != nil {
 		return out, err
-	} else if use == check.AsText && value.Kind == ir.List && value.Size == 1 {
+	} else if use == check.AsText && (value.Kind == ir.List && value.Size == 1 || value.Kind == ir.Struct && f.isLibraryText(o)) {
 		arg.Type = &probespec.Type{Span: v.Pos(), Kind: probespec.TypeString}
 		if value, err = sh.show(o, arg); err != nil {
 			return out, err
@@ -110,6 +113,15 @@ func (f *frame) operandOf(o lang.Object, v probespec.Value, use check.Use) (out 
 	f.intoOwned = f.intoOwned || sh.needsEntry
 	out.Value, out.Untyped = &value, o.Type == nil && value.Kind == ir.Hex && value.Size == 8
 	return out, nil
+}
+
+// isLibraryText reports whether o is text that shows its members by default.
+func (f *frame) isLibraryText(o lang.Object) bool {
+	if o.Type == nil {
+		return false
+	}
+	seq := f.Contents(o).Sequence
+	return seq != nil && seq.Text
 }
 
 // asPointer returns the type of a pointer, or of the one that an array stands for in C.

@@ -13,12 +13,16 @@ import (
 func (f *frame) step(v probespec.Value) (lang.Object, error) {
 	_, isAddress := v.(*probespec.AddressOf)
 	x := operand(v)
-	o, err := f.eval(x, !isAddress)
-	if err != nil {
-		return lang.Object{}, err
+	if isAddress {
+		o, err := f.eval(x, false)
+		if err != nil {
+			return o, err
+		}
+		return f.addressOf(f.Referent(o), x)
 	}
-	if o = f.Referent(o); isAddress {
-		return f.addressOf(o, x)
+	o, err := f.subject(x)
+	if err != nil {
+		return o, err
 	}
 	switch v := v.(type) {
 	case *probespec.Member:
@@ -27,36 +31,37 @@ func (f *frame) step(v probespec.Value) (lang.Object, error) {
 		if f.hasOwnIndex(o) {
 			return f.elementOf(o, x, probespec.Operand{Span: v.Span, Kind: probespec.OperandInt, Int: uint64(v.N), Negative: v.N < 0}.Expr())
 		}
-		return f.index(f.plainPointer(o), v, v.N)
+		return f.index(o, v, v.N)
 	default:
+		if inner := f.held(o); inner.Type != o.Type {
+			return inner, nil
+		}
 		return f.index(f.plainPointer(o), v, 0)
 	}
 }
 
-// hasOwnIndex reports whether o is a container, or text with no type, and so no
-// array or slice in which a constant index is a fixed offset.
+// subject evaluates what a selector or an operator applies to. There &x is a pointer
+// to x's type, although on its own it shows as a bare address.
+func (f *frame) subject(v probespec.Value) (lang.Object, error) {
+	o, err := f.eval(v, true)
+	if address, ok := v.(*probespec.AddressOf); ok && err == nil {
+		if x, err := f.eval(address.X, true); err == nil && x.Type != nil {
+			o.Type = f.pointerTo(f.Referent(x).Type)
+		}
+	}
+	return f.Referent(o), err
+}
+
+// hasOwnIndex reports whether o is a container, text with no type, or a collection
+// further away than one plain pointer. In those a constant index is no fixed offset.
 func (f *frame) hasOwnIndex(o lang.Object) bool {
 	if o.Type == nil {
 		return o.Fixed != nil && o.Fixed.Kind == ir.String
 	}
 	held := f.collection(o)
-	seq := f.sequence(held)
-	return f.Contents(held).Container != nil || seq != nil && (seq.Elem == nil || f.Meaning(held).Sequence == nil || !f.isPlain(o) && held.Type != o.Type)
-}
-
-func (f *frame) isPlain(o lang.Object) bool { return o.Type.Underlying().Kind == debuginfo.Pointer }
-
-// plainPointer returns the pointer that a smart one stands for, and otherwise o.
-func (f *frame) plainPointer(o lang.Object) lang.Object {
-	if o.Type == nil {
-		return o
-	}
-	contents := f.Contents(o)
-	if contents.Pointer == nil {
-		return o
-	}
-	f.intoOwned = f.intoOwned || contents.Owned && o.AtEntry
-	return *contents.Pointer
+	seq, t := f.sequence(held), o.Type.Underlying()
+	isNear := held.Type == o.Type || t.Kind == debuginfo.Pointer && held.Type == t.Elem()
+	return !isNear || f.Contents(held).Container != nil || seq != nil && (seq.Elem == nil || f.Meaning(held).Sequence == nil)
 }
 
 func (f *frame) untyped(at probespec.Span, what string) error {
@@ -105,7 +110,7 @@ func (f *frame) index(o lang.Object, v probespec.Value, n int64) (lang.Object, e
 	case t.Kind == debuginfo.Pointer:
 		first, _ = f.Target(o)
 	case t.Kind != debuginfo.Array:
-		return lang.Object{}, f.errorf(x.Pos(), "%s has the type %s, which is not a pointer or an array", x, o.Type)
+		return lang.Object{}, f.noElements(o, x)
 	case n < 0 || t.Len() > 1 && n >= t.Len() || t.Len() == 1 && n > 0 && f.Of(t.Language).FollowsPointers():
 		// In C, an array of one may be the old way to say "flexible".
 		return lang.Object{}, f.errorf(v.Pos(), "index %d is outside %s, which has the type %s", n, x, o.Type)
@@ -120,6 +125,17 @@ func (f *frame) index(o lang.Object, v probespec.Value, n int64) (lang.Object, e
 		return lang.Object{}, f.errorf(v.Pos(), "index %d is beyond any address", n)
 	}
 	return o.As(first.Plus(8*size*n), elem), nil
+}
+
+func (f *frame) noElements(o lang.Object, x probespec.Value) error {
+	if contents := f.Contents(o); contents.Pointer != nil || contents.Held != nil {
+		return f.errorf(x.Pos(), "%s has the type %s, which holds one value and no elements", x, o.Type).Hint("that value is (*%s)", x)
+	}
+	err := f.errorf(x.Pos(), "%s has the type %s, which is not a pointer or an array", x, o.Type)
+	if lang.IsInteger(o.Type.Underlying()) {
+		err.Hint("if it is an address, cast it, as in ((char *)%s)", x)
+	}
+	return err
 }
 
 // members follows the names that came after dots in a variable's name.
@@ -140,22 +156,18 @@ func (f *frame) member(o lang.Object, owner string, name probespec.Name, arrow b
 	if o.Type == nil {
 		return lang.Object{}, f.untyped(name.Span, owner)
 	}
-	if pointer := f.plainPointer(o); pointer.Type != o.Type {
-		// In C++ the arrow says which is meant. Elsewhere a member of its own comes first.
-		own, _ := f.Search(o, name.Text)
-		if follows := f.Of(o.Type.Underlying().Language).FollowsPointers(); follows && len(own) == 0 || !follows && arrow {
-			o = pointer
+	if arrow && !f.Of(o.Type.Underlying().Language).FollowsPointers() {
+		// In C++ the arrow says that the member is not the library type's own.
+		if inner := f.held(o); inner.Type != o.Type {
+			o, arrow = inner, inner.Type.Underlying().Kind == debuginfo.Pointer
+		} else {
+			o = f.plainPointer(o)
 		}
 	}
 	t := o.Type.Underlying()
 	switch isPointer := t.Kind == debuginfo.Pointer; {
 	case f.Of(t.Language).FollowsPointers():
-		for i := 0; i < lang.MaxNesting && o.Type.Underlying().Kind == debuginfo.Pointer; i++ {
-			o = f.Follow(o)
-		}
-		if own, _ := f.Search(o, name.Text); isPointer && len(own) == 0 && f.Contents(o).Pointer != nil {
-			return f.member(o, owner, name, arrow)
-		}
+		o = f.owner(o, name.Text)
 	case arrow && (isPointer || t.Kind == debuginfo.Array):
 		o = f.Follow(o)
 	case isPointer:
@@ -174,7 +186,9 @@ func (f *frame) member(o lang.Object, owner string, name probespec.Name, arrow b
 	switch len(found) {
 	case 0:
 		err := f.errorf(name.Span, "%s has no member %q", o.Type, name.Text).Suggest("", name.Text, names)
-		if len(names) > 0 {
+		if _, wraps := f.inside(o); wraps {
+			err.Hint("for a member of what it holds, write %s->%s", owner, name)
+		} else if len(names) > 0 {
 			err.Hint("its members are %s", listed(names))
 		}
 		return lang.Object{}, err

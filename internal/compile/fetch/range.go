@@ -2,6 +2,8 @@ package fetch
 
 import (
 	"cmp"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/compile/check"
@@ -72,11 +74,7 @@ func (f *frame) typedRow(o lang.Object, x probespec.Value) (r row, cause string,
 		r.elem = t.Elem()
 		r.first, cause = f.leadsTo(o)
 	default:
-		fault := f.errorf(x.Pos(), "%s has the type %s, which is not a pointer or an array", x, o.Type)
-		if lang.IsInteger(t) {
-			fault.Hint("if it is an address, cast it, as in ((char *)%s)", x)
-		}
-		return r, "", fault
+		return r, "", f.noElements(o, x)
 	}
 	if r.elem == nil || r.elem.Underlying().Kind == debuginfo.Void {
 		r.elem, r.size, r.text = nil, 1, true
@@ -94,28 +92,6 @@ func (f *frame) sequence(o lang.Object) *lang.Sequence {
 	return f.Contents(o).Sequence
 }
 
-// collection returns what Go and Rust index behind a pointer, and otherwise o.
-func (f *frame) collection(o lang.Object) lang.Object {
-	for at, i := o, 0; i < lang.MaxNesting; i++ {
-		t, contents := at.Type.Underlying(), f.Contents(at)
-		switch {
-		case t.Kind == debuginfo.Array || contents.Container != nil || f.sequence(at) != nil:
-			return at
-		case i == 0 && contents.Pointer != nil && !f.Of(t.Language).FollowsPointers():
-			return *contents.Pointer // a unique_ptr to an array
-		case !f.Of(t.Language).FollowsPointers():
-			return o
-		case t.Kind == debuginfo.Pointer:
-			at = f.Follow(at)
-		case contents.Pointer != nil:
-			at = *contents.Pointer
-		default:
-			return o
-		}
-	}
-	return o
-}
-
 func (r row) at(index *ir.Expr) *ir.Expr {
 	if r.size != 1 {
 		index = ir.Apply(ir.OpMul, index, ir.Const(r.size))
@@ -126,11 +102,11 @@ func (r row) at(index *ir.Expr) *ir.Expr {
 // element evaluates X[key], for any key.
 func (f *frame) element(v, key probespec.Value) (lang.Object, error) {
 	x := operand(v)
-	o, err := f.eval(x, true)
+	o, err := f.subject(x)
 	if err != nil {
 		return o, err
 	}
-	return f.elementOf(f.Referent(o), x, key)
+	return f.elementOf(o, x, key)
 }
 
 func (f *frame) elementOf(o lang.Object, x, key probespec.Value) (lang.Object, error) {
@@ -166,14 +142,25 @@ func (f *frame) elementOf(o lang.Object, x, key probespec.Value) (lang.Object, e
 
 // lookUp finds a map's element by its key, and any other container's by its position.
 func (f *frame) lookUp(c *lang.Container, x, key probespec.Value) (place lang.Place, err error) {
-	if text, ok := key.(*probespec.Literal); ok && text.Kind == probespec.OperandString && c.Key != nil {
-		place, err = f.LookupText(c, text.Text)
-	} else if n, fault := f.integer(key, "a key that is not in quotes"); fault != nil {
-		return place, fault
-	} else if c.Key == nil {
-		place = c.At(n.Number().X)
-	} else {
-		place, err = f.LookupInteger(c, n.Number())
+	literal, _ := key.(*probespec.Literal)
+	switch isText := literal != nil && literal.Kind == probespec.OperandString; {
+	case c.Key == nil:
+		n, err := f.integer(key, "an index")
+		if err != nil {
+			return place, err
+		}
+		return c.At(n.Number().X), nil
+	case isText && !f.isCharacter(literal, c.Key):
+		place, err = f.LookupText(c, literal.Text)
+	case literal == nil && !lang.IsInteger(c.Key.Underlying()):
+		return place, f.errorf(key.Pos(), "%s cannot be searched by a variable: its keys have the type %s, which is not an integer", x, c.Key).
+			Hint(`a key of text goes in quotes, as in %s["abc"]`, x)
+	default:
+		n, fault := f.integerKey(key, c.Key)
+		if fault != nil {
+			return place, fault
+		}
+		place, err = f.LookupInteger(c, n)
 	}
 	if err != nil {
 		return place, f.errorf(key.Pos(), "%s cannot be searched: %v", x, err).Hint("print it whole, with --depth 0")
@@ -181,13 +168,45 @@ func (f *frame) lookUp(c *lang.Container, x, key probespec.Value) (place lang.Pl
 	return place, nil
 }
 
+// isCharacter reports whether text is such as 'a', in a map whose keys are numbers.
+func (f *frame) isCharacter(text *probespec.Literal, key *debuginfo.Type) bool {
+	t := key.Underlying()
+	return strings.HasPrefix(f.spec.Text[text.Start:], "'") && utf8.RuneCountInString(text.Text) == 1 && lang.IsInteger(t) && t.Kind != debuginfo.Pointer
+}
+
+// integerKey evaluates a key of type t: a number, a character or a constant of t.
+func (f *frame) integerKey(key probespec.Value, t *debuginfo.Type) (ir.Integer, error) {
+	switch key := key.(type) {
+	case *probespec.Literal:
+		if key.Kind == probespec.OperandString {
+			r, _ := utf8.DecodeRuneInString(key.Text)
+			return ir.Integer{X: ir.Const(int64(r))}, nil
+		}
+		// A constant index has only 64 bits, so the key's type says whether the top one is a sign.
+		if key.Kind == probespec.OperandInt && f.SizeOf(t) == 8 {
+			return ir.Integer{X: ir.Const(int64(key.Int)), Signed: t.Underlying().Signed()}, nil
+		}
+	case *probespec.Variable:
+		if _, err := f.eval(key, true); err != nil {
+			if n, ok := check.Constant(new(f.newShaper().Shape(lang.Subject(t))), key.String()); ok {
+				return n.Number(), nil
+			}
+		}
+	}
+	n, err := f.integer(key, "a key that is not in quotes")
+	if err != nil {
+		return ir.Integer{}, err
+	}
+	return n.Number(), nil
+}
+
 // subrange evaluates X[Low:High].
 func (f *frame) subrange(v *probespec.Slice) (lang.Object, error) {
-	o, err := f.eval(v.X, true)
+	o, err := f.subject(v.X)
 	if err != nil {
 		return o, err
 	}
-	r, err := f.rowOf(f.Referent(o), v.X)
+	r, err := f.rowOf(o, v.X)
 	if err != nil {
 		return o, err
 	}

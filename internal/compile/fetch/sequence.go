@@ -11,7 +11,11 @@ func (sh *shaper) text(o lang.Object, seq *lang.Sequence) ir.Value {
 		return lang.Unavailable(seq.Cause)
 	}
 	sh.needsEntry = sh.needsEntry || seq.Owned && o.AtEntry
-	return ir.Value{Kind: ir.String, X: seq.Data, Len: seq.Length}
+	text := ir.Value{Kind: ir.String, X: seq.Data, Len: seq.Length}
+	if seq.Elem != nil && isWide(seq.Elem) {
+		text.Unit = int(seq.Elem.Size())
+	}
+	return text
 }
 
 func (sh *shaper) slice(o lang.Object, seq *lang.Sequence) ir.Value {

@@ -135,6 +135,12 @@ func (f *frame) convert(v *probespec.Cast) (lang.Object, error) {
 		return f.gather(first, t)
 	}
 	if !lang.IsInteger(t.Underlying()) || !lang.IsScalarSize(f.SizeOf(t)) {
+		if selected, ok := castFirst(v, v.X); ok && t.Language == debuginfo.Go {
+			return f.eval(selected, true)
+		}
+		if o, err := f.eval(v.X, true); err == nil && o.Type != nil && o.Type.String() == t.String() {
+			return o, nil
+		}
 		pointer := probespec.Cast{Type: v.Type, X: v.X}
 		pointer.Type.Pointers, pointer.Type.StarsFirst = 1, t.Language == debuginfo.Go
 		return lang.Object{}, f.errorf(v.Type.Span, "a cast makes an integer or a pointer, and %s is neither", t).
@@ -161,6 +167,29 @@ func (f *frame) convert(v *probespec.Cast) (lang.Object, error) {
 	return o.As(lang.Place{Location: lang.ValueOf(x)}, t), nil
 }
 
+// castFirst moves a cast inside the selectors of x, if it has any. Go's (T)(x).f is
+// a member of the cast's result, where C's is the cast of a member.
+func castFirst(cast *probespec.Cast, x probespec.Value) (probespec.Value, bool) {
+	inner := func(x probespec.Value) probespec.Value {
+		moved, _ := castFirst(cast, x)
+		return moved
+	}
+	switch x := x.(type) {
+	case *probespec.Member:
+		return &probespec.Member{Span: x.Span, X: inner(x.X), Name: x.Name, Arrow: x.Arrow}, true
+	case *probespec.Index:
+		return &probespec.Index{Span: x.Span, X: inner(x.X), N: x.N}, true
+	case *probespec.Element:
+		return &probespec.Element{Span: x.Span, X: inner(x.X), Key: x.Key}, true
+	case *probespec.Slice:
+		return &probespec.Slice{Span: x.Span, X: inner(x.X), Low: x.Low, High: x.High}, true
+	case *probespec.Assertion:
+		return &probespec.Assertion{Span: x.Span, X: inner(x.X), Type: x.Type}, true
+	default:
+		return &probespec.Cast{Span: cast.Span, Type: cast.Type, X: x}, false
+	}
+}
+
 // isWord reports whether o is a number of the size of a pointer.
 func (f *frame) isWord(o lang.Object) bool {
 	if o.Type == nil {
@@ -175,7 +204,7 @@ func (f *frame) assert(v *probespec.Assertion) (lang.Object, error) {
 	if err != nil {
 		return o, err
 	}
-	if o.Type == nil || !golang.IsInterface(o.Type) {
+	if o = f.held(o); o.Type == nil || !golang.IsInterface(o.Type) {
 		cast := probespec.Cast{Type: v.Type, X: v.X}
 		return o, f.errorf(v.X.Pos(), "%s is not a Go interface", v.X).Hint("for a pointer, write a cast: %s", &cast)
 	}

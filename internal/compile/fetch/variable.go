@@ -177,7 +177,14 @@ func (f *frame) noVariable(v *probespec.Variable, name probespec.Name) error {
 	if v.File.Text != "" {
 		err.Msg = "there is no global " + name.String() + " in " + v.File.String()
 	}
-	err.Suggest("", name.Text, candidates)
+	switch call, _, isCall := strings.Cut(name.Text, "("); {
+	case strings.HasPrefix(name.Text, "~"):
+		err.Hint("to flip the bits, write (^%s)", name.Text[1:])
+	case isCall && call != "" && strings.HasSuffix(name.Text, ")"):
+		err.Hint("the only functions are len, contains and ends_with; a cast is written (TYPE)(x)")
+	default:
+		err.Suggest("", name.Text, candidates)
+	}
 	if lines := f.linesWith(name.Text); len(lines) > 0 && v.File.Text == "" {
 		err.Hint("it is in scope at %s", listed(lines))
 	}

@@ -62,7 +62,7 @@ func vector(p *probe) lang.Contents {
 }
 
 func bitVector(words, count *ir.Expr) lang.Contents {
-	return lang.Contents{Show: func(sh lang.DeepShaper) ir.Value {
+	return lang.Contents{Length: count, Show: func(sh lang.DeepShaper) ir.Value {
 		loop, data := ir.Stride(ir.Const(0), count, 1, sh.MaxItems()).With(words)
 		i := loop.Items[0]
 		octet := ir.Load(ir.Apply(ir.OpAdd, data, ir.Apply(ir.OpShr, i, ir.Const(3))), 1)

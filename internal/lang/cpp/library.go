@@ -23,6 +23,10 @@ var recognisers = map[string]func(*probe) lang.Contents{
 // Contents recognises the standard library's types, and classes with virtual functions.
 func (Language) Contents(f *lang.Frame, o lang.Object) lang.Contents {
 	t := o.Type.Underlying()
+	if seq := wideString(f, o, t); seq != nil {
+		seq.Text = true
+		return lang.Contents{Sequence: seq, Owned: seq.Owned}
+	}
 	if t.Kind != debuginfo.Struct || t.Incomplete() {
 		return lang.Contents{}
 	}
@@ -41,6 +45,12 @@ func (Language) Contents(f *lang.Frame, o lang.Object) lang.Contents {
 		c.Sequence.Cause = p.cause
 	} else if p.cause != "" {
 		c.Show = func(lang.DeepShaper) ir.Value { return lang.Unavailable(p.cause) }
+		if c.Held != nil {
+			c.Held = new(c.Held.As(lang.Pointee(nil, p.cause), c.Held.Type))
+		}
+		if c.Length != nil {
+			c.Length = ir.Fail(p.cause)
+		}
 	}
 	return c
 }

@@ -14,6 +14,7 @@ func (p *probe) smart(pointer lang.Object) lang.Contents {
 	c := lang.Contents{Pointer: &pointer}
 	if args := p.o.Type.TemplateArgs(); len(args) > 0 && args[0].Underlying().Kind == debuginfo.Array {
 		addr := p.number(pointer)
+		c.Many = true
 		c.Show = func(lang.DeepShaper) ir.Value {
 			return ir.NullOr(addr, ir.Value{Kind: ir.Hex, Size: p.Arch.PtrSize, X: addr})
 		}
@@ -33,12 +34,13 @@ func uniquePointer(p *probe) lang.Contents {
 
 func optional(p *probe) lang.Contents {
 	engaged, value := p.number(p.member("_M_engaged", "__engaged_")), p.member("_M_value", "__val_")
-	return lang.Contents{Show: func(sh lang.DeepShaper) ir.Value { return ir.NullOr(engaged, sh.Shape(value)) }}
+	held := value.As(value.OnlyIf(ir.Not(ir.Not(engaged))), value.Type)
+	return lang.Contents{Held: &held, Show: func(sh lang.DeepShaper) ir.Value { return ir.NullOr(engaged, sh.Shape(value)) }}
 }
 
 func atomic(p *probe) lang.Contents {
 	value := p.member("_M_i", "_M_p", "_M_fp", "__a_value")
-	return lang.Contents{Show: func(sh lang.DeepShaper) ir.Value { return sh.Shape(value) }}
+	return lang.Contents{Held: &value, Show: func(sh lang.DeepShaper) ir.Value { return sh.Shape(value) }}
 }
 
 // variant keeps its alternatives in a chain of unions, each of one and the rest.

@@ -121,14 +121,16 @@ func atomicContents(f *lang.Frame, o lang.Object) lang.Contents {
 		return lang.Contents{}
 	case t.Name == "sync/atomic.Bool":
 		x, cause := held.Bits(32, false)
-		return shown(cause, func() ir.Value { return ir.Value{Kind: ir.Bool, Size: 4, X: x} })
+		c := shown(cause, func() ir.Value { return ir.Value{Kind: ir.Bool, Size: 4, X: x} })
+		c.Held = &held
+		return c
 	case strings.HasPrefix(t.Name, "sync/atomic.Pointer["):
 		// The pointer has no type, but an empty array before it has.
 		if first := t.Members()[0].Type.Underlying(); first.Kind == debuginfo.Array {
 			held.Type = first.Elem()
 		}
 	}
-	return lang.Contents{Show: func(sh lang.DeepShaper) ir.Value { return sh.Shape(held) }}
+	return lang.Contents{Held: &held, Show: func(sh lang.DeepShaper) ir.Value { return sh.Shape(held) }}
 }
 
 // timeContents recognises time.Time, and the types that are declared as one.

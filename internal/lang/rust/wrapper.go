@@ -52,7 +52,7 @@ func cell(p *probe) lang.Contents {
 	if strings.HasPrefix(p.name, "Atomic") {
 		value = unwrap(value, "__0") // a wrapper that aligns it
 	}
-	return lang.Contents{Show: func(sh lang.DeepShaper) ir.Value {
+	return lang.Contents{Held: &value, Show: func(sh lang.DeepShaper) ir.Value {
 		shown := sh.Shape(value)
 		if args := p.o.Type.TemplateArgs(); shown.IsScalar() && (p.name == "AtomicBool" || p.name == "Atomic" && len(args) > 0 && args[0].Kind == debuginfo.Bool) {
 			shown.Kind = ir.Bool
