@@ -57,7 +57,6 @@ what goprobe add would write to uprobe_events. It needs no privilege.`,
 	f.register(cmd)
 	f.registerExtent(cmd)
 	f.registerFloats(cmd)
-	f.registerExtent(cmd)
 	cmd.Flags().BoolVar(&showBPF, "bpf", false, "also print the BPF programs that trace would load")
 	return cmd
 }
