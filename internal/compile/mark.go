@@ -84,9 +84,12 @@ func (t *Tree) markBody(sites []ir.Site) {
 		m.Func, m.Owner = index, call.Owner
 		t.mark(s, m)
 	}
-	mark(ir.Site{Place: call.Entry}, ir.Mark{Kind: ir.MarkEnter, Frame: call.EntryFrame})
+	isGuarded := func(s ir.Site) bool { return s.Uretprobe && s.Stage == "" && s.Place == call.Entry }
+	entry := ir.Mark{Kind: ir.MarkEnter, Frame: call.EntryFrame, Guarded: slices.ContainsFunc(sites, isGuarded)}
+	mark(ir.Site{Place: call.Entry}, entry)
 	if fn.Root {
-		mark(ir.Site{Place: call.Entry, Args: withAtEntry(sites[0].Args, false)}, ir.Mark{Kind: ir.MarkRoot, Frame: call.EntryFrame})
+		entry.Kind = ir.MarkRoot
+		mark(ir.Site{Place: call.Entry, Args: withAtEntry(sites[0].Args, false)}, entry)
 	}
 	for _, step := range call.Steps {
 		mark(ir.Site{Place: step.Place}, ir.Mark{Kind: stepMarks[step.Kind], Frame: step.Frame, Taken: step.Taken})
@@ -102,7 +105,7 @@ func (t *Tree) markBody(sites []ir.Site) {
 			t.returns[index] = append(t.returns[index], ir.Site{Place: s.Place, Call: s.Call})
 			continue
 		}
-		m := ir.Mark{Kind: kind, Frame: s.Call.ReturnFrame}
+		m := ir.Mark{Kind: kind, Frame: s.Call.ReturnFrame, Guarded: isGuarded(s)}
 		if s.Tail != nil {
 			m.Taken = s.Tail.Taken
 		}

@@ -13,6 +13,9 @@ type Mark struct {
 	Stacks              Stacks
 	// Resumes has, for a MarkCall, the address that it will return to.
 	Resumes []uint64
+	// Guarded is set on a function's uretprobe, and on the entry at the same place,
+	// which then counts the calls that are nested too deep for it.
+	Guarded bool
 	// Stepped is set if the kernel single-steps the instruction, which costs most.
 	Stepped bool
 }

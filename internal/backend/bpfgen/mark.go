@@ -23,6 +23,8 @@ const (
 	rootSize     = 24
 	// rootVar is a copy of an element, on the stack. No expression is read while it is in use.
 	rootVar = firstTemp - rootSize
+	// elementVar points at the element. It is the part of a call's key that a root's lacks.
+	elementVar = callKeyVar + rootKeySize
 )
 
 // OutsideMap counts, for each marked site, the calls that began beneath no root (u32 to u64).
@@ -31,8 +33,11 @@ const OutsideMap = "gp_outside"
 // maxRoots is how many threads and goroutines can be in a root call at once.
 const maxRoots = 1 << 16
 
+// isMarked reports whether the plan is that of a call tree, whose sites all have marks.
+func (c *Config) isMarked() bool { return len(c.Plan.Sites) > 0 && c.Plan.Sites[0].Mark != nil }
+
 func (c *Config) markMaps() []*ebpf.MapSpec {
-	if !slices.ContainsFunc(c.Plan.Sites, func(s hit.Site) bool { return s.Mark != nil }) {
+	if !c.isMarked() {
 		return nil
 	}
 	roots := hash(RootsMap, rootKeySize, rootSize, maxRoots)
@@ -74,8 +79,15 @@ func (m marker) report() {
 	m.identifyOwner(fault)
 	if m.Kind != ir.MarkRoot && !m.IsApart() {
 		m.lookup(RootsMap, callKeyVar, outside)
+		m.emit(setVar(elementVar, asm.R0))
 	}
-	if m.Kind != ir.MarkRoot {
+	if m.Guarded && m.Kind.Begins() {
+		m.uretprobeDepth()
+		m.emit(asm.JGE.Imm(asm.R0, maxUretprobeDepth, fault))
+	}
+	if m.Kind == ir.MarkRoot {
+		m.comm()
+	} else {
 		m.emit(asm.Mov.Imm(asm.R1, int32(m.layout.Arena.Start)), store(rRecord, cursorAt, asm.R1))
 	}
 	m.readFrame(fault)
@@ -158,7 +170,7 @@ func (m marker) checkRoot(fault string) {
 		m.emit(asm.Mov.Imm(asm.R0, int32(-a.EntryCFA)))
 	}
 	m.emit(setVar(loopVar, asm.R0)) // with a frame added, the place of its return address
-	m.lookup(RootsMap, callKeyVar, releaseLabel)
+	m.emit(getVar(asm.R0, elementVar))
 	m.copyWords(asm.RFP, rootVar, asm.R0, 0, rootSize)
 	compare := func(jump asm.JumpOp, to string) {
 		m.emit(load(asm.R1, rRecord, m.at(ir.FieldFrame)), getVar(asm.R2, rootVar+rootFrameAt), jump.Reg(asm.R1, asm.R2, to))
@@ -193,6 +205,7 @@ func (m marker) unlessRootIntact(gone string) {
 	)
 	m.trampoline()
 	m.emit(getVar(asm.R1, returnVar), asm.JNE.Reg(asm.R0, asm.R1, gone))
+	m.emit(getVar(asm.R0, elementVar), store(asm.R0, rootReturnAt, asm.R1)) // so that the next look is short
 	m.mark(intact)
 }
 

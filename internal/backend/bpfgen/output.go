@@ -24,7 +24,9 @@ func (e *emitter) eachActiveRow(body func(row int, next string)) {
 
 // output offers the record to every reader, and to the backlog if none takes it.
 func (e *emitter) output() {
-	e.comm()
+	if !e.isMarked() { // a tree needs only its root's
+		e.comm()
+	}
 	e.emit(
 		load32(asm.R1, asm.RFP, pidVar), store32(rRecord, hit.PIDAt, asm.R1),
 		load32(asm.R1, asm.RFP, tidVar), store32(rRecord, hit.TIDAt, asm.R1),

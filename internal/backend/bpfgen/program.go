@@ -60,7 +60,7 @@ func (c *Config) points() []point {
 			p.target = c.Elsewhere[site.Elsewhere.Path]
 		}
 		hits = append(hits, p)
-		if p.uretprobe && site.Stage == "" && p.target.Mode != Tracefs {
+		if p.uretprobe && site.Stage == "" && p.target.Mode != Tracefs && (p.mark == nil || !p.mark.Guarded) {
 			p.role, p.uretprobe = guardRole, false
 			others = append(others, p)
 		}

@@ -11,6 +11,9 @@ import (
 // addressBits are those of a return address that arm64 leaves unsigned.
 const addressBits = 48
 
+// withinPage are the bits that are clear in the trampoline's address, as it starts a page.
+const withinPage = 4096 - 1
+
 // callStep changes the entry that waits at a step's frame.
 func (f *fetcher) callStep(p *point) {
 	call := &f.Plan.Calls[p.call]
@@ -115,7 +118,7 @@ func (f *fetcher) returnAddress(call *ir.Call, frame *ir.Expr, fault string) {
 func (f *fetcher) trueReturnAddress(call *ir.Call, frame *ir.Expr) {
 	plain := f.label("not_hijacked")
 	f.returnAddress(call, frame, releaseLabel)
-	f.emit(setVar(returnVar, asm.R0))
+	f.emit(setVar(returnVar, asm.R0), asm.JSet.Imm(asm.R0, withinPage, plain))
 	f.trampoline()
 	f.emit(getVar(asm.R1, returnVar), asm.JNE.Reg(asm.R0, asm.R1, plain))
 	f.current("task_struct.utask", "uprobe_task.return_instances", "return_instance.orig_ret_vaddr")
