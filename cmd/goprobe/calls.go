@@ -60,7 +60,8 @@ func (f *callsFlags) options(cmd *cobra.Command, args []string) (o tracer.Option
 	switch {
 	case err != nil:
 		return o, err
-	case len(target) == 0 || target[0] == "-" || isEventPattern(target[0]):
+	case len(target) == 0 && (len(f.exprs)+len(f.files) == 0 || f.pid == 0 && command == nil),
+		len(target) > 0 && (target[0] == "-" || isEventPattern(target[0])):
 		return o, usageErrorf("name a BINARY and a SPEC")
 	case f.which.Levels < 0:
 		return o, usageErrorf("--levels must be at least 0")

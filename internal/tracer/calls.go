@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"time"
 
 	"github.com/goprobe/goprobe/internal/backend/bpfgen"
@@ -24,7 +22,17 @@ import (
 // o.Where picks among the root calls.
 func PrepareCalls(ctx context.Context, o Options, which compile.TreeOptions) (_ *Plan, _ *ir.Tree, err error) {
 	bpfgen.Preload()
-	binary, err := o.Source.Open(ctx, o.Source.Binary, o.Log)
+	o.Source.Process = returns.Process{PID: o.Scope.PID, Follow: o.Scope.Follow}
+	if len(o.Scope.Command) > 0 {
+		o.Source.Process.Command = o.Scope.Command[0]
+	}
+	homes, err := o.Source.homes(ctx)
+	if err != nil {
+		return nil, nil, err
+	} else if len(homes) > 1 {
+		return nil, nil, fmt.Errorf("the roots must be in one file, and are in %s and %s", homes[0].Binary, homes[1].Binary)
+	}
+	binary, err := o.Source.Open(ctx, homes[0].Binary, o.Log)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -39,10 +47,6 @@ func PrepareCalls(ctx context.Context, o Options, which compile.TreeOptions) (_ 
 }
 
 func (p *Plan) addTree(binary *compile.Binary, o Options, which compile.TreeOptions) (*ir.Tree, error) {
-	o.Source.Process = returns.Process{PID: o.Scope.PID, Follow: o.Scope.Follow}
-	if len(o.Scope.Command) > 0 {
-		o.Source.Process.Command = o.Scope.Command[0]
-	}
 	run := &check.Run{Where: o.Where}
 	o.Source.Run = run
 	tree, err := o.Source.compileTree(binary, which)
@@ -92,6 +96,8 @@ type Trees struct {
 	session *Session
 	builder *calltree.Builder
 	sink    TreeSink
+	// inspect finds abandoned calls, when it is time to.
+	inspect func()
 	// left is how many more trees are wanted. It wraps around for "all".
 	left    uint64
 	failure error
@@ -146,7 +152,13 @@ func (t *Trees) Take(h *hit.Hit, _ *ir.Stack) error {
 }
 
 // Flush flushes the trees that have ended.
-func (t *Trees) Flush() error { return t.sink.Flush() }
+func (t *Trees) Flush() error {
+	if t.failure != nil { // Take has returned it
+		return t.sink.Flush()
+	}
+	t.inspect()
+	return cmp.Or(t.failure, t.sink.Flush())
+}
 
 // Read reads to the end of the run, and then gives the trees that have not ended.
 // It closes the reader, and returns its totals.
@@ -157,16 +169,22 @@ func (t *Trees) Read(r *Reader) (hits, lost uint64, err error) {
 		<-ctx.Done()
 		ended = monotonic.Now()
 	})
+	t.inspect = r.inspector(t.builder)
 	err = r.Read(t)
 	if hits, lost = r.Close(); err == nil {
-		if s.budget != nil && s.budget.sinceLastHit() {
+		if s.pausedSinceLastHit() {
 			t.builder.Pause(lost)
 		}
-		t.builder.Finish(ended, lost, t.hasEnded)
+		p := s.processOf(t.builder.Tree)
+		// A process that has ended may not have been reaped.
+		t.builder.Finish(ended, lost, func(tree *calltree.Tree) bool { return errors.Is(s.Cause(), ErrProcessDone) || p.HasEnded(tree) })
 		err = t.failure
 	}
 	if errors.Is(err, errEnough) {
 		err = nil
+	}
+	if hits+lost == 0 {
+		s.Log.Printf(Note, "there is no tree; a root call that began before the trace has none")
 	}
 	if n := t.builder.Omitted; n > 0 {
 		s.Log.Printf(Warning, "%d calls found no room in their trees, which count them as lost; keep fewer with --min-time, --levels or --skip", n)
@@ -175,14 +193,4 @@ func (t *Trees) Read(r *Reader) (hits, lost uint64, err error) {
 		s.Log.Printf(Info, "about %.0f%% of the time shown is the probes' own", 100*float64(t.probes)/float64(t.total))
 	}
 	return hits, lost, errors.Join(err, t.sink.Flush())
-}
-
-func (t *Trees) hasEnded(tree *calltree.Tree) bool {
-	path := fmt.Sprintf("/proc/%d", tree.PID)
-	if tree.Stack == 0 { // any other outlives its thread
-		path += fmt.Sprintf("/task/%d", tree.TID)
-	}
-	_, err := os.Stat(path)
-	// A process that has ended may not have been reaped.
-	return tree.PID != 0 && errors.Is(err, fs.ErrNotExist) || errors.Is(t.session.Cause(), ErrProcessDone)
 }

@@ -134,8 +134,8 @@ func (b *Builder) treeAt(who owner, m *moment) (nearest *growing) {
 
 // catchUp ends the calls that a loss, or the kernel's news of the root, puts in doubt.
 func (b *Builder) catchUp(g *growing, m *moment) {
-	missed := m.lost - g.lost
-	g.lost, g.Lost = m.lost, g.Lost+missed
+	missed := m.lost - min(m.lost, g.lost) // another thread may have read the total earlier
+	g.lost, g.Lost = g.lost+missed, g.Lost+missed
 	switch {
 	case missed > 0 && (m.root != g.root || m.IsApart()):
 		b.unwind(g, 0, Lost)

@@ -51,7 +51,7 @@ func (s *Stream) FindAbandoned() {
 
 func (s *Stream) findAbandoned() {
 	s.gone = map[string]uint64{}
-	stacks := stacks{arch: arch.For(s.request.config.Arch), threads: map[int]thread{}, trampolines: map[int]uint64{}, began: monotonic.Now()}
+	stacks := s.stacks()
 	_ = s.eachWaiting(func(key string, w bpfgen.Waiting) { // a call that is missed counts as running
 		if w.Key != nil && stacks.isGone(w) {
 			s.gone[key] = w.Since
@@ -106,6 +106,14 @@ type stacks struct {
 	// began is before any thread was looked at.
 	began uint64
 }
+
+func (s *Stream) stacks() stacks {
+	return stacks{arch: arch.For(s.request.config.Arch), threads: map[int]thread{}, trampolines: map[int]uint64{}, began: monotonic.Now()}
+}
+
+// Judge returns a test of whether a call has lost its thread or its frame. It looks
+// at each thread once, so it is for use at one time.
+func (s *Stream) Judge() func(bpfgen.Waiting) bool { return s.stacks().isGone }
 
 type thread struct {
 	ended bool
