@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -195,4 +196,20 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+// After a few names the answers come from an index, which must agree with a scan.
+func TestLookupOfManyNames(t *testing.T) {
+	path := buildLibrary(t, "")
+	busy := open(t, path)
+	for i := range 100 {
+		if found := busy.Lookup(fmt.Sprint("absent", i)); len(found) > 0 {
+			t.Fatalf("found %+v", found)
+		}
+	}
+	for _, s := range open(t, path).Symbols() {
+		if got, want := busy.Lookup(s.Name), open(t, path).Lookup(s.Name); len(got) == 0 || !slices.Equal(got, want) {
+			t.Errorf("%s: got %+v, want %+v", s.Name, got, want)
+		}
+	}
 }

@@ -37,6 +37,7 @@ type File struct {
 
 	data   []byte
 	mapped bool
+	info   os.FileInfo
 
 	sections sync.Map // *elf.Section to func() ([]byte, error)
 	relocs   func() []relocation
@@ -78,7 +79,7 @@ func NewFile(f *os.File) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(err, unix.Munmap(data))
 	}
-	file.mapped = true
+	file.mapped, file.info = true, info
 	return file, nil
 }
 
@@ -116,6 +117,17 @@ func (f *File) Close() error {
 	data := f.data
 	f.data, f.mapped = nil, false
 	return unix.Munmap(data)
+}
+
+// Stat describes the file as it was when it was opened. It is nil after Parse.
+func (f *File) Stat() os.FileInfo { return f.info }
+
+// Release gives back the memory that reading the mapped file has taken so far.
+// Every slice stays valid.
+func (f *File) Release() {
+	if f.mapped {
+		_ = unix.Madvise(f.data, unix.MADV_DONTNEED) // it is only advice
+	}
 }
 
 // PointerSize returns 4 or 8.

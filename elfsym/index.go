@@ -2,15 +2,19 @@ package elfsym
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sort"
 	"strings"
 	"sync"
 )
 
-// scansBeforeSorting is how many addresses are sought by a scan of the tables
-// before sorting them pays.
-const scansBeforeSorting = 16
+// These are how many addresses, and names, are sought by a scan of the tables
+// before an index pays.
+const (
+	scansBeforeSorting = 16
+	scansBeforeHashing = 4
+)
 
 // symbolIndex answers for all of a file's symbol tables together.
 type symbolIndex struct {
@@ -58,7 +62,11 @@ func (f *File) Lookup(name string) []Symbol {
 	defer x.mu.Unlock()
 	found, ok := x.byName[name]
 	if !ok {
-		found = x.scan(func(t *table, e entry) bool {
+		candidates := (*table).all
+		if len(x.byName) >= scansBeforeHashing {
+			candidates = func(t *table) iter.Seq[entry] { return t.byName().mayBeCalled(name) }
+		}
+		found = x.scanAmong(candidates, func(t *table, e entry) bool {
 			rest, ok := t.suffix(e, name)
 			return ok && (rest[0] == 0 || rest[0] == '@')
 		})
@@ -74,16 +82,25 @@ func (f *File) Lookup(name string) []Symbol {
 // Containing returns the symbols whose names contain text, in order of address,
 // without decoding the others.
 func (f *File) Containing(text string) []Symbol {
+	return f.ContainingAt(text, func(uint64) bool { return true })
+}
+
+// ContainingAt is Containing for the symbols whose addresses pass a test, which
+// must not look up symbols itself.
+func (f *File) ContainingAt(text string, pass func(addr uint64) bool) []Symbol {
 	x := &f.symbols
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	var current *table
 	var marked []bool
 	return x.scan(func(t *table, e entry) bool {
+		if text == "" {
+			return uint64(e.name) < uint64(len(t.names)) && t.names[e.name] != 0 && pass(e.value)
+		}
 		if t != current {
 			current, marked = t, t.namesContaining(text)
 		}
-		return uint64(e.name) < uint64(len(marked)) && marked[e.name]
+		return uint64(e.name) < uint64(len(marked)) && marked[e.name] && pass(e.value)
 	})
 }
 
@@ -135,9 +152,13 @@ func (x *symbolIndex) sorted() []Symbol {
 // scan decodes the wanted entries, orders them, and drops the second copy of
 // those that are in two tables.
 func (x *symbolIndex) scan(want func(*table, entry) bool) []Symbol {
+	return x.scanAmong((*table).all, want)
+}
+
+func (x *symbolIndex) scanAmong(candidates func(*table) iter.Seq[entry], want func(*table, entry) bool) []Symbol {
 	var found []Symbol
 	for _, t := range x.tables {
-		for e := range t.all() {
+		for e := range candidates(t) {
 			if want(t, e) {
 				found = append(found, t.symbol(e))
 			}

@@ -67,6 +67,19 @@ func (f *File) SectionReader(name string) (r io.Reader, size int64, err error) {
 	return io.LimitReader(r, int64(stored.size)), int64(stored.size), nil
 }
 
+// SectionSize returns the bytes in a section once it is inflated, or 0 if it is absent.
+func (f *File) SectionSize(name string) (int64, error) {
+	s := f.Section(name)
+	if s == nil {
+		return 0, nil
+	}
+	stored, err := f.stored(s)
+	if err != nil {
+		return 0, err
+	}
+	return int64(stored.size), nil
+}
+
 // IsCompressed reports whether reading a section means inflating it.
 func (f *File) IsCompressed(name string) bool {
 	s := f.Section(name)

@@ -17,6 +17,7 @@ type table struct {
 	// versym and versions are empty but for .dynsym.
 	versym   []byte
 	versions func() map[uint16]string
+	byName   func() *nameHash
 }
 
 // entry is a symbol as its table holds it.
@@ -53,6 +54,7 @@ func (f *File) newTable(s *elf.Section) (*table, error) {
 		return nil, damaged("symbol table %q has no string table", s.Name)
 	}
 	t := &table{file: f, dynamic: s.Type == elf.SHT_DYNSYM}
+	t.byName = sync.OnceValue(t.hashNames)
 	var err error
 	if t.entries, err = f.Contents(s); err != nil {
 		return nil, err

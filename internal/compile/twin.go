@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/lang/rust"
 )
@@ -55,9 +56,12 @@ func (c *compilation) twinsOf(h *body) (sure []name, maybe []string) {
 	for _, twin := range h.dwarf.Twins() {
 		sure = append(sure, dwarfName(twin))
 	}
+	isStub := func(s elfsym.Symbol) bool { // the first test spares nearly all a search by address
+		return c.arch.SoleJump(arch.Code{Addr: s.Addr, Bytes: c.elf.Data(s.Addr, s.Size)}) == h.entry && c.stubTarget(s.Addr) == h.entry
+	}
 	for _, linked := range h.dwarf.Bodiless() {
 		symbols := c.elf.Lookup(linked)
-		if slices.ContainsFunc(symbols, func(s elfsym.Symbol) bool { return c.stubTarget(s.Addr) == h.entry }) {
+		if slices.ContainsFunc(symbols, isStub) {
 			sure = append(sure, symbolName(linked))
 		} else if len(symbols) == 0 && h.name.suffix != "" && c.isGone(linked) {
 			// A clone takes over the callers of its aliases, whose symbols go.
