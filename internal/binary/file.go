@@ -29,6 +29,8 @@ import (
 type Options struct {
 	// Name is what messages call the file. The default is its path.
 	Name string
+	// Progress, if set, is a terminal that shows how long work goes.
+	Progress io.Writer
 	debugfile.Options
 }
 
@@ -52,15 +54,16 @@ type File struct {
 	// GoVersion returns the Go that linked the file, such as "go1.21.5", or "".
 	GoVersion func() string
 
-	search  debugfile.Options
-	closers []io.Closer
-	indexes map[string]map[string][]elfsym.Symbol
+	search   debugfile.Options
+	progress io.Writer
+	closers  []io.Closer
+	indexes  map[string]map[string][]elfsym.Symbol
 }
 
 // Open reads the headers of handle, which is the file at path, and refuses a file
 // that no process runs as it is. The caller keeps handle open until Close.
 func Open(handle *os.File, path string, o Options) (*File, error) {
-	f := &File{Name: cmp.Or(o.Name, path), Path: path, search: o.Options, indexes: map[string]map[string][]elfsym.Symbol{}}
+	f := &File{Name: cmp.Or(o.Name, path), Path: path, search: o.Options, progress: o.Progress, indexes: map[string]map[string][]elfsym.Symbol{}}
 	var err error
 	switch f.ELF, err = elfsym.NewFile(handle); {
 	case errors.Is(err, elfsym.ErrScript):
@@ -185,7 +188,9 @@ func (f *File) openDWARF() (*debuginfo.Data, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := debuginfo.Open(f.ELF, debug, debuginfo.SearchFor(cmp.Or(debug, f.ELF), f.Path, f.search))
+	options := debuginfo.SearchFor(cmp.Or(debug, f.ELF), f.Path, f.search)
+	options.Progress = f.progress
+	data, err := debuginfo.Open(f.ELF, debug, options)
 	if err != nil {
 		return nil, err
 	}

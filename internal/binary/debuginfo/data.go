@@ -10,6 +10,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"math"
 
@@ -31,6 +32,8 @@ type Options struct {
 	Package func() (*elfsym.File, error)
 	// Split yields the files that may be the named .dwo file.
 	Split func(compDir, name string) iter.Seq[*elfsym.File]
+	// Progress is a terminal that shows how long work goes.
+	Progress io.Writer
 }
 
 // SearchFor returns the Options that look where package debugfile does, for the
@@ -57,6 +60,7 @@ type Data struct {
 	dwp       *object
 	triedDWP  bool
 	opened    []*elfsym.File
+	objects   []*object
 
 	spans     []unitSpan         // by address; see unitAt
 	names     map[string][]*unit // see nameIndex
@@ -122,13 +126,16 @@ func (d *Data) openAlt() {
 	}
 }
 
-// Close closes the files that Options supplied.
+// Close closes the files that Options supplied, and those of the cache.
 func (d *Data) Close() error {
 	var errs []error
 	for _, f := range d.opened {
 		errs = append(errs, f.Close())
 	}
-	d.opened = nil
+	for _, o := range d.objects {
+		errs = append(errs, o.close())
+	}
+	d.opened, d.objects = nil, nil
 	return errors.Join(errs...)
 }
 

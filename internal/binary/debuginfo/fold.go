@@ -8,7 +8,7 @@ func (d *Data) FoldedInto(twin *Function, name string) *Function {
 	isDefinition := func(a *abbrev) bool {
 		return a.tag == dwarf.TagSubprogram && !a.has(dwarf.AttrDeclaration) && !a.has(dwarf.AttrInline)
 	}
-	for _, e := range d.search(newQuery(name), isDefinition) {
+	for _, e := range d.search(newQuery(name), "function definition", isDefinition) {
 		if len(e.ranges()) == 0 && e.declaration() != twin.entry.declaration() {
 			f := &Function{d: d, entry: e, Entry: twin.Entry, Ranges: twin.Ranges, Folded: true}
 			f.readNames()

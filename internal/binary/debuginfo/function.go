@@ -124,7 +124,7 @@ func (e entry) entryAddress() uint64 {
 // name may be a linkage name, may leave out template or type arguments, and
 // may leave out leading "scope::" qualifiers: compare Name to rank the results.
 func (d *Data) Functions(name string) ([]*Function, error) {
-	return checked(d, d.bodiesOf(d.search(newQuery(name), isFunction)))
+	return checked(d, d.bodiesOf(d.search(newQuery(name), "function", isFunction)))
 }
 
 // MatchFunctions is Functions for the qualified names that match accepts.
@@ -132,7 +132,7 @@ func (d *Data) Functions(name string) ([]*Function, error) {
 func (d *Data) MatchFunctions(match func(name string) bool) ([]*Function, error) {
 	var found []entry
 	verdicts := map[entry]bool{}
-	for _, u := range d.allUnits() {
+	for u := range d.everyUnit {
 		for e := range u.entries(isBody) {
 			origin := e.origin()
 			matches, seen := verdicts[origin]
@@ -153,6 +153,10 @@ func (d *Data) MatchFunctions(match func(name string) bool) ([]*Function, error)
 func (d *Data) bodiesOf(entries []entry) []*Function {
 	var functions []*Function
 	for _, e := range entries {
+		const cost = 1 << 10 // about as much memory as decoding so many bytes
+		if !d.main.mayDecode(cost) {
+			return nil
+		}
 		if f := d.function(e); f != nil && !f.Outermost().isDuplicate() {
 			functions = append(functions, f)
 		}

@@ -3,6 +3,7 @@ package debuginfo
 import (
 	"debug/dwarf"
 	"iter"
+	"slices"
 	"sort"
 
 	"github.com/goprobe/goprobe/internal/binary/dwarfbuf"
@@ -37,7 +38,11 @@ func (u *unit) index() []node {
 	if u.nodes != nil || !u.root().ok() {
 		return u.nodes
 	}
-	nodes := make([]node, 0, (uint64(len(u.data))-u.first)/96)
+	size := len(u.body())
+	if !u.obj.mayDecode(size) {
+		return nil
+	}
+	nodes := make([]node, 0, size/96)
 	parent := int32(-1)
 	var open []int32 // the parent outside each entry whose children are being read
 	b := dwarfbuf.At(u.data, u.first)
@@ -54,6 +59,9 @@ func (u *unit) index() []node {
 		}
 		inner := parent
 		if e.abbrev.indexed {
+			if read := int(b.Pos() - u.first); len(nodes) == cap(nodes) {
+				nodes = slices.Grow(nodes, len(nodes)*(size-read)/read) // as many as the rest seems to hold
+			}
 			inner = int32(len(nodes))
 			nodes = append(nodes, node{e.abbrev, e.offset, parent, inner + 1})
 		}

@@ -195,6 +195,8 @@ func (t *lineTable) allRows() []row {
 	order := func(a, b []row) int { return cmp.Compare(a[0].addr, b[0].addr) }
 	if slices.IsSortedFunc(sequences, order) {
 		t.rows = rows[:0] // no copy is needed
+	} else {
+		t.rows = make([]row, 0, len(rows))
 	}
 	slices.SortStableFunc(sequences, order)
 	var covered uint64

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"sort"
-	"sync"
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/binary/dwarfbuf"
@@ -46,13 +45,17 @@ type object struct {
 	// byID finds a type unit by its signature, and a split unit by its id.
 	byID          map[uint64]*unit
 	abbrevs       map[abbrevKey]*abbrevTable
-	abbrevsParsed int   // entries and their attributes
-	links         *bool // see linksUnits
+	abbrevsParsed int    // entries and their attributes
+	links         *bool  // see linksUnits
+	large         *large // nil for most files
 }
 
 func (d *Data) newObject(f *elfsym.File, suffix string) *object {
 	o := &object{d: d, file: f, suffix: suffix, byID: map[uint64]*unit{}, abbrevs: map[abbrevKey]*abbrevTable{}}
-	o.prefetch()
+	d.objects = append(d.objects, o)
+	if o.inflate(); d.outOfMemory() {
+		return o
+	}
 	o.readUnits(o.section(secInfo), secInfo)
 	o.info = o.units
 	// A .dwo file has a section of its own for each type unit.
@@ -72,21 +75,6 @@ func (d *Data) newObject(f *elfsym.File, suffix string) *object {
 	return o
 }
 
-// prefetch inflates side by side the sections that nearly every probe needs.
-// It waits for them, because the file may be unmapped as soon as Open returns.
-func (o *object) prefetch() {
-	var group sync.WaitGroup
-	for _, id := range [...]sectionID{secInfo, secLine, secLoclists, secLoc, secAbbrev, secStr, secRnglists, secRanges} {
-		if id == secLine && o.file.Section(".gopclntab") != nil { // Go has lines of its own
-			continue
-		}
-		if name := sectionNames[id] + o.suffix; o.file.IsCompressed(name) {
-			group.Go(func() { _, _ = o.file.SectionData(name) }) // section reports the error
-		}
-	}
-	group.Wait()
-}
-
 func (o *object) section(id sectionID) []byte {
 	if !o.loaded[id] {
 		data, err := o.file.SectionData(sectionNames[id] + o.suffix)
@@ -102,6 +90,7 @@ func (o *object) readUnits(data []byte, id sectionID) {
 	for b := dwarfbuf.At(data, 0); b.Len() > 0 && o.d.err == nil; {
 		if u := o.readUnit(data, &b, id); u != nil {
 			o.units = append(o.units, u)
+			o.reading(len(u.data[u.offset:]))
 		}
 	}
 }

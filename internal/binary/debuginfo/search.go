@@ -18,18 +18,25 @@ import (
 // that are known in advance. A byte search rules out most units at the speed of
 // memory, and only the rest are decoded.
 
-// search returns the entries that pass a test and whose name matches q.
-func (d *Data) search(q query, test func(*abbrev) bool) []entry {
+// search returns the entries that pass a test and whose name matches q. kind
+// stands for the test in the cache, so no two tests may share one.
+func (d *Data) search(q query, kind string, test func(*abbrev) bool) []entry {
 	if len(q.stem) == 0 {
 		return nil
 	}
-	var found []entry
-	var pending, unread []*unit
-	if d.searches++; d.searches > searchesPerIndex {
-		pending = d.nameIndex()[string(firstWord(q.stem))]
-	} else {
-		pending, unread = d.unitsNaming(q, test)
+	if d.searches >= searchesPerIndex {
+		return d.searchUnits(q, test, d.nameIndex()[string(firstWord(q.stem))], nil)
 	}
+	return d.remembered(func() []entry {
+		d.searches++
+		pending, unread := d.unitsNaming(q, test)
+		return d.searchUnits(q, test, pending, unread)
+	}, kind, q.text)
+}
+
+// searchUnits searches the pending units, and those of the unread that complete what it finds.
+func (d *Data) searchUnits(q query, test func(*abbrev) bool, pending, unread []*unit) []entry {
+	var found []entry
 	for len(pending) > 0 && d.err == nil {
 		var shared []entry // those that an entry of another unit may complete
 		for _, u := range pending {
@@ -59,7 +66,7 @@ func (d *Data) nameIndex() map[string][]*unit {
 		return d.names
 	}
 	d.names = map[string][]*unit{}
-	for _, u := range d.allUnits() {
+	for u := range d.everyUnit {
 		for e := range u.entries(func(*abbrev) bool { return true }) {
 			for name := range e.names() {
 				if units := d.names[string(firstWord(name))]; len(units) == 0 || units[len(units)-1] != u {
@@ -96,8 +103,10 @@ func (d *Data) unitsNaming(q query, test func(*abbrev) bool) (may, cannot []*uni
 	in := func(o *object) *wordSet {
 		if offsets[o] == nil {
 			offsets[o] = &wordSet{}
-			for offset := range q.occurrences(o.section(secStr)) {
-				offsets[o].add(uint32(offset))
+			for start, piece := range o.strings() {
+				for offset := range q.occurrences(piece) {
+					offsets[o].add(uint32(start + offset))
+				}
 			}
 		}
 		return offsets[o]
@@ -109,7 +118,7 @@ func (d *Data) unitsNaming(q query, test func(*abbrev) bool) (may, cannot []*uni
 	// This pass touches every page of .debug_info and changes nothing, so it is shared out.
 	places := make([][]uint64, len(units))
 	inParallel(len(units), func(i int) {
-		body := units[i].data[units[i].first:]
+		body := units[i].body()
 		places[i] = firstPlaces(offsets[units[i].obj].occurrences(body), alt.occurrences(body), q.occurrences(body))
 	})
 	for i, u := range units {
@@ -244,7 +253,7 @@ func unitsLinking(units []*unit, targets []entry) (may, cannot []*unit) {
 	for _, e := range targets {
 		offsets.add(uint32(e.offset))
 	}
-	return partition(units, func(u *unit) bool { return u.obj.linksUnits() && offsets.occursIn(u.data[u.first:]) })
+	return partition(units, func(u *unit) bool { return u.obj.linksUnits() && offsets.occursIn(u.body()) })
 }
 
 // linksUnits reports whether any abbreviation may let an entry complete one

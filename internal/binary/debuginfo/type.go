@@ -2,6 +2,7 @@ package debuginfo
 
 import (
 	"debug/dwarf"
+	"fmt"
 	"math"
 	"slices"
 
@@ -271,7 +272,7 @@ func (t *Type) definition() entry {
 	}
 	if t.defined == nil {
 		t.defined = &t.entry
-		found := t.d.definitions(t.Name, func(a *abbrev) bool { return tagKinds[a.tag] == t.Kind })
+		found := t.d.definitions(t.Name, fmt.Sprint("type of kind ", t.Kind), func(a *abbrev) bool { return tagKinds[a.tag] == t.Kind })
 		differs := func(e entry) bool {
 			return e.attr(dwarf.AttrByteSize).n != found[0].attr(dwarf.AttrByteSize).n ||
 				t.Language == C && !slices.Equal(memberNames(e), memberNames(found[0]))
@@ -291,8 +292,8 @@ func memberNames(e entry) []string {
 	return names
 }
 
-func (d *Data) definitions(name string, test func(*abbrev) bool) []entry {
-	found := d.search(newQuery(name), func(a *abbrev) bool {
+func (d *Data) definitions(name, kind string, test func(*abbrev) bool) []entry {
+	found := d.search(newQuery(name), kind, func(a *abbrev) bool {
 		return test(a) && !a.has(dwarf.AttrDeclaration) && !a.has(dwarf.AttrSignature)
 	})
 	return slices.DeleteFunc(found, func(e entry) bool { return e.qualifiedName(e.language()) != name })
@@ -303,7 +304,7 @@ func isType(a *abbrev) bool { return tagKinds[a.tag] != Invalid || a.tag == dwar
 // TypeNamed returns the definition of the type with a qualified name, or nil.
 func (d *Data) TypeNamed(name string) (*Type, error) {
 	var t *Type
-	if found := d.definitions(name, isType); len(found) > 0 {
+	if found := d.definitions(name, "type", isType); len(found) > 0 {
 		t = d.typeOf(found[0], OtherLanguage)
 	}
 	return checked(d, t)

@@ -2,6 +2,7 @@ package debuginfo
 
 import (
 	"debug/dwarf"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -17,7 +18,7 @@ func (d *Data) TypesSpelled(name string, near *Scope) ([]*Type, error) {
 	if tagged {
 		name = rest
 	}
-	found := d.search(newQuery(name), func(a *abbrev) bool {
+	found := d.search(newQuery(name), fmt.Sprint("spelled type ", tagged, kind), func(a *abbrev) bool {
 		return isType(a) && (!tagged || tagKinds[a.tag] == kind) && !a.has(dwarf.AttrDeclaration) && !a.has(dwarf.AttrSignature)
 	})
 	prefer := func(pass func(entry) bool) {

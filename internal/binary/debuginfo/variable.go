@@ -91,7 +91,7 @@ func (e entry) isGlobal() bool {
 func (d *Data) Globals(name string) ([]*Variable, error) {
 	var defined, declared []*Variable
 	seen := map[string]bool{}
-	for _, e := range d.search(newQuery(name), isVariable) {
+	for _, e := range d.search(newQuery(name), "variable", isVariable) {
 		if !e.isGlobal() {
 			continue
 		}
@@ -117,7 +117,7 @@ func (d *Data) Globals(name string) ([]*Variable, error) {
 func (d *Data) GlobalAt(addr uint64, symbol string) (*Variable, error) {
 	var address wordSet
 	address.add(uint32(addr))
-	units, _ := partition(d.allUnits(), func(u *unit) bool { return address.occursIn(u.data[u.first:]) })
+	units, _ := partition(d.allUnits(), func(u *unit) bool { return address.occursIn(u.body()) })
 	v := d.globalIn(units, addr)
 	if v == nil && address.occursIn(d.main.section(secAddr)) {
 		// The address is given by index, so the units themselves do not hold it.
