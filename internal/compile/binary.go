@@ -35,7 +35,7 @@ type OpenOptions struct {
 	// Root is the root directory of the process that runs the binary, if that
 	// is not ours. It is searched first.
 	Root string
-	// Progress, if set, is told of downloads. Offline forbids them.
+	// Progress, if set, is told of downloads and other long work. Offline forbids downloads.
 	Progress io.Writer
 	Offline  bool
 	// Context, if set, cancels a download that any later call starts.
@@ -67,6 +67,8 @@ type Binary struct {
 	hosts     map[returns.Process]*returns.Host
 	// beside are the other files of the hosts.
 	beside []*Binary
+	// exceeded is set once a search has been cut short by the memory limit.
+	exceeded error
 }
 
 // Open reads the headers of f, which is the file at path. The Binary owns f
@@ -80,7 +82,7 @@ func Open(f *os.File, path string, o OpenOptions) (*Binary, error) {
 	if !o.Offline {
 		search.Fetch = debuginfod.Fetcher(cmp.Or(o.Context, context.Background()), o.Progress)
 	}
-	opened, err := binary.Open(f, path, binary.Options{Name: o.Name, Options: search})
+	opened, err := binary.Open(f, path, binary.Options{Name: o.Name, Progress: o.Progress, Options: search})
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}

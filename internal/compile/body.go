@@ -104,6 +104,8 @@ func (b *Binary) instructionAt(addr uint64) arch.Code {
 type decoding struct {
 	*arch.Func
 	err error
+	// sources has the addresses of the jumps to each target; see jumpsTo.
+	sources map[uint64][]uint64
 }
 
 // maxParts bounds the split-off parts that are sought for one function.
@@ -170,6 +172,26 @@ func (b *Binary) branches(of *body) []arch.Branch {
 		}
 	}
 	return own
+}
+
+// jumpsTo returns the jumps to addr in the function at entry. One function may
+// hold thousands of inlined copies, and each asks.
+func (b *Binary) jumpsTo(entry, addr uint64) []uint64 {
+	f, err := b.decode(entry)
+	if err != nil {
+		return nil
+	}
+	d := b.decoded[entry]
+	if d.sources == nil {
+		d.sources = map[uint64][]uint64{}
+		for _, br := range f.Branches() {
+			if !br.Call {
+				d.sources[br.Target] = append(d.sources[br.Target], br.Addr)
+			}
+		}
+		b.decoded[entry] = d
+	}
+	return d.sources[addr]
 }
 
 // label names the code at addr for a message.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/compile/fetch"
 )
@@ -76,8 +75,8 @@ func (b *Binary) pastPadding(h *body) uint64 {
 
 // reentered reports whether a body's own code jumps to addr, its entry.
 func (b *Binary) reentered(h *body, addr uint64) bool {
-	return slices.ContainsFunc(b.branches(h), func(br arch.Branch) bool {
-		return br.Target == addr && !br.Call && (!h.inlined || br.Addr >= addr)
+	return slices.ContainsFunc(b.jumpsTo(h.frameEntry(), addr), func(from uint64) bool {
+		return !h.inlined || from >= addr && h.holds(from)
 	})
 }
 

@@ -33,26 +33,47 @@ func (f *function) point() probespec.Point {
 
 // spell returns a name in the form that parses back to it.
 func spell(text string) probespec.Name {
+	if isOrdinary(text) {
+		return probespec.Name{Text: text}
+	}
 	spec, err := probespec.Parse(text)
-	bare := text == "" || err == nil && spec.Point.Name.Text == text && !spec.Point.Name.Quoted
-	return probespec.Name{Text: text, Quoted: !bare}
+	return probespec.Name{Text: text, Quoted: err != nil || spec.Point.Name.Text != text || spec.Point.Name.Quoted}
+}
+
+// isOrdinary spares most names the parser: those like f and net/http.(*conn).serve.
+func isOrdinary(text string) bool {
+	open := false
+	for i, c := range []byte(text) {
+		switch {
+		case 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '_':
+		case i == 0:
+			return false
+		case '0' <= c && c <= '9' || c == '.' || c == '/' || c == '-' || c == '*':
+		case c == '(' && !open || c == ')' && open:
+			open = !open
+		default:
+			return false
+		}
+	}
+	return !open
 }
 
 // functions sorts bodies into functions, by title and then by origin. A
 // qualifier narrows them to a symbol version or a source file first.
 func functions(bodies []*body, qualifier string) []*function {
-	byTitle := map[string][]*body{}
-	var titles []string
+	var byTitle [][]*body
+	places := map[string]int{}
 	for _, b := range bodies {
-		if byTitle[b.title] == nil {
-			titles = append(titles, b.title)
+		i, ok := places[b.title]
+		if !ok {
+			i, places[b.title], byTitle = len(byTitle), len(byTitle), append(byTitle, nil)
 		}
-		byTitle[b.title] = append(byTitle[b.title], b)
+		byTitle[i] = append(byTitle[i], b)
 	}
-	slices.Sort(titles)
+	slices.SortFunc(byTitle, func(x, y []*body) int { return strings.Compare(x[0].title, y[0].title) })
 	var found []*function
-	for _, title := range titles {
-		namesakes := splitByOrigin(title, qualify(withoutRepeats(byTitle[title]), qualifier))
+	for _, same := range byTitle {
+		namesakes := splitByOrigin(same[0].title, qualify(withoutRepeats(same), qualifier))
 		for _, f := range namesakes {
 			if len(namesakes) > 1 {
 				f.qualifier = f.distinction(namesakes)
@@ -68,6 +89,9 @@ func functions(bodies []*body, qualifier string) []*function {
 
 // withoutRepeats drops a body that was reached twice, as through an alias.
 func withoutRepeats(bodies []*body) []*body {
+	if len(bodies) == 1 {
+		return bodies
+	}
 	type key struct {
 		entry, caller uint64
 		depth         int
@@ -138,7 +162,7 @@ func inFile(file, given string) bool {
 
 // splitByOrigin parts bodies that only share a name: statics of different files.
 func splitByOrigin(title string, bodies []*body) []*function {
-	if slices.ContainsFunc(bodies, func(b *body) bool { return b.name.versioned }) {
+	if len(bodies) == 1 || slices.ContainsFunc(bodies, func(b *body) bool { return b.name.versioned }) {
 		return []*function{{title: title, bodies: bodies}} // not every version has DWARF
 	}
 	var found []*function

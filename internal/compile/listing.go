@@ -1,8 +1,8 @@
 package compile
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
@@ -40,21 +40,23 @@ type Function struct {
 // Functions lists the functions, and then the USDT probes, whose names match a
 // glob or are the name that it spells. An empty pattern matches all.
 func (b *Binary) Functions(pattern string) ([]Function, error) {
-	if pattern == "" {
-		pattern = "*"
-	}
+	pattern = cmp.Or(pattern, everything)
 	bodies, _ := b.search(nameQuery(pattern))
 	if len(bodies) == 0 {
 		bodies, _ = b.search(globQuery(pattern))
 		bodies = keep(bodies, func(b *body) bool { return !b.isGoWrapper() })
 	}
-	var list []Function
-	for _, f := range functions(bodies, "") {
+	if b.exceeded != nil {
+		return nil, b.exceeded
+	}
+	found := functions(bodies, "")
+	list := make([]Function, 0, len(found))
+	for _, f := range found {
 		for _, overload := range f.overloads() {
 			list = append(list, overload.listed())
 		}
 	}
-	slices.SortStableFunc(list, func(x, y Function) int { return strings.Compare(x.Name, y.Name) })
+	sortStable(list, func(f Function) string { return f.Name })
 
 	tracepoints, err := b.tracepoints()
 	matches := compileGlob(pattern)

@@ -2,12 +2,14 @@ package compile
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
+	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/binary/pclntab"
 	"github.com/goprobe/goprobe/internal/text"
 	"github.com/goprobe/goprobe/probespec"
@@ -72,7 +74,7 @@ func (c *compilation) near(word string) []string {
 	const most = 4
 	var near []string
 	q := nameQuery(word)
-	for _, n := range c.allNames(q.needle) {
+	for _, n := range c.names(q.needle, func(string) bool { return true }) {
 		if plain := n.plain(); q.needle != "" && lastWord(plain) == q.needle {
 			if strings.Contains(word, "(") && n.params != "" {
 				plain = n.String()
@@ -93,7 +95,7 @@ func (c *compilation) near(word string) []string {
 
 func (c *compilation) misspelt(word string) []string {
 	paths := map[string]string{}
-	for _, n := range c.allNames("") {
+	for _, n := range c.names("", mayResemble(word)) {
 		plain := n.plain()
 		paths[plain] = plain
 		if last := lastWord(plain); paths[last] == "" {
@@ -101,10 +103,16 @@ func (c *compilation) misspelt(word string) []string {
 		}
 	}
 	if data, err := c.dwarf(); err == nil && !pclntab.IsGo(c.elf) { // for the functions that were only inlined
-		_, _ = data.MatchFunctions(func(name string) bool {
-			paths[name] = name
-			return false
-		})
+		if !data.Large() {
+			_, _ = data.MatchFunctions(func(name string) bool {
+				paths[name] = name
+				return false
+			})
+		} else if len(text.Suggest(word, slices.Collect(maps.Keys(paths)))) == 0 {
+			for _, f := range functionsNear(data, lastWord(word)) {
+				paths[f.Name] = f.Name
+			}
+		}
 	}
 	if kind := c.spec.Point.Kind; kind == probespec.AtLine || kind == probespec.AtPattern {
 		for _, file := range c.sourceFiles() {
@@ -118,10 +126,66 @@ func (c *compilation) misspelt(word string) []string {
 	return near
 }
 
+// functionsNear returns functions whose own name a word may be a misspelling of,
+// without decoding every unit.
+func functionsNear(data *debuginfo.Data, word string) []*debuginfo.Function {
+	var near []*debuginfo.Function
+	for _, name := range text.Suggest(word, data.ShortStrings(len(word)+text.Typos(word))) {
+		found, _ := data.Functions(name)
+		near = append(near, found...)
+	}
+	return near
+}
+
 func lastWord(path string) string { return path[strings.LastIndexAny(path, ".:")+1:] }
 
-// allNames returns the names of the functions whose symbols contain a needle.
-func (b *Binary) allNames(needle string) []name {
+// mayResemble returns a test of whether a symbol is worth demangling, which is
+// slow, in the search for what a word was meant for. The first thousands all are.
+// The rest must hold an identifier that is near the word's last.
+func mayResemble(word string) func(symbol string) bool {
+	const quick = 5000
+	last, typos := lastWord(word), text.Typos(word)
+	seen, verdicts := 0, map[string]bool{}
+	return func(symbol string) bool {
+		if seen++; seen <= quick || !isMangled(symbol) {
+			return true
+		}
+		for id := range mangledIdentifiers(symbol) {
+			if max(len(id)-len(last), len(last)-len(id)) > typos {
+				continue
+			}
+			near, known := verdicts[id]
+			if !known {
+				near = text.Distance(last, id) <= typos
+				verdicts[id] = near
+			}
+			if near {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// mangledIdentifiers yields the text that each number in a symbol may be the length of.
+func mangledIdentifiers(symbol string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i, length := 0, 0; i < len(symbol); i++ {
+			if c := symbol[i]; '0' <= c && c <= '9' {
+				length = min(10*length+int(c-'0'), len(symbol))
+			} else if length > 0 {
+				if i+length <= len(symbol) && !yield(symbol[i:i+length]) {
+					return
+				}
+				length = 0 // not every number is a length, so nothing is skipped
+			}
+		}
+	}
+}
+
+// names returns the names of the functions whose symbols contain a needle and,
+// but for Go's, pass a test.
+func (b *Binary) names(needle string, pass func(symbol string) bool) []name {
 	var names []name
 	if table, err := b.goTable(); err == nil {
 		for symbol := range table.Names() {
@@ -131,7 +195,7 @@ func (b *Binary) allNames(needle string) []name {
 		}
 	}
 	for _, s := range b.elf.Containing(needle) {
-		if (s.Kind == elfsym.Func || s.Kind == elfsym.IFunc) && !s.Undefined && b.goFuncAt(s.Addr) == nil {
+		if (s.Kind == elfsym.Func || s.Kind == elfsym.IFunc) && !s.Undefined && b.goFuncAt(s.Addr) == nil && pass(s.Name) {
 			names = append(names, symbolName(s.Name))
 		}
 	}

@@ -99,3 +99,36 @@ func TestAnyTitleGivesValidNames(t *testing.T) {
 		}
 	})
 }
+
+func TestOrdinaryNamesParseBack(t *testing.T) {
+	var try func(text string)
+	try = func(text string) {
+		if !isOrdinary(text) && !isOrdinary(text+")") {
+			return
+		}
+		if spec, err := probespec.Parse(text); text != "" && isOrdinary(text) && (err != nil || spec.Point.Name.Text != text) {
+			t.Fatalf("%q does not parse back: %v", text, err)
+		}
+		for _, c := range "aZ_0./-*()" {
+			if len(text) < 5 {
+				try(text + string(c))
+			}
+		}
+	}
+	try("")
+}
+
+func TestMayResemble(t *testing.T) {
+	pass := mayResemble("OSD::dequeu_op")
+	for range 10000 {
+		pass("filler")
+	}
+	for symbol, want := range map[string]bool{
+		"_ZN3OSD10dequeue_opEv": true, "_ZN1AIS2_E10Dequeue_opEv": true, "unmangled": true,
+		"_ZN3OSD8shutdownEv": false, "_Z99999999999999999999999x": false,
+	} {
+		if pass(symbol) != want {
+			t.Errorf("%s: want %v", symbol, want)
+		}
+	}
+}

@@ -39,6 +39,8 @@ func (c *compilation) resolve() ([]*target, error) {
 		}
 	}
 	switch {
+	case c.exceeded != nil:
+		return nil, c.exceeded
 	case err != nil:
 		return nil, err
 	case len(found) == 0:

@@ -24,6 +24,9 @@ const (
 	whole
 )
 
+// everything is the glob that needs no matching.
+const everything = "*"
+
 // query is a function's name, or a glob, as a spec gives it.
 type query struct {
 	text string
@@ -138,6 +141,9 @@ func compare(spelling, text string, n name) rank {
 func (q *query) matchGlob(n name) (rank, string) {
 	if n.isThunk() && !strings.Contains(q.text, "thunk") {
 		return noMatch, ""
+	}
+	if q.text == everything {
+		return whole, n.plain()
 	}
 	for _, path := range n.spellings() {
 		if q.glob(path) {

@@ -3,12 +3,14 @@ package compile
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/goprobe/goprobe/elfsym"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
+	"github.com/goprobe/goprobe/internal/binary/memlimit"
 	"github.com/goprobe/goprobe/internal/binary/pclntab"
 )
 
@@ -25,6 +27,9 @@ type search struct {
 
 // search returns every body that a query means, in order of address.
 func (b *Binary) search(q *query) (bodies []*body, gaps []string) {
+	if q.glob == nil && q.text == everything {
+		return nil, nil // nothing is called that, and finding so would read every name
+	}
 	s := &search{Binary: b, query: q}
 	s.goFunctions()
 	// Go's table is complete for Go, and its DWARF is slow to inflate.
@@ -34,8 +39,28 @@ func (b *Binary) search(q *query) (bodies []*body, gaps []string) {
 			s.debugInfo()
 		}
 	}
-	slices.SortStableFunc(s.bodies, func(x, y *body) int { return cmp.Compare(x.entry, y.entry) })
+	if s.exceeded != nil {
+		return nil, []string{s.exceeded.Error()}
+	}
+	sortStable(s.bodies, func(b *body) uint64 { return b.entry })
 	return s.bodies, s.gaps
+}
+
+// sortStable is slices.SortStableFunc by a key, which is far quicker on long lists.
+func sortStable[T any, K cmp.Ordered](all []T, key func(T) K) {
+	type keyed struct {
+		key   K
+		index int
+	}
+	order := make([]keyed, len(all))
+	for i, x := range all {
+		order[i] = keyed{key(x), i}
+	}
+	slices.SortFunc(order, func(x, y keyed) int { return cmp.Or(cmp.Compare(x.key, y.key), x.index-y.index) })
+	unsorted := slices.Clone(all)
+	for i, k := range order {
+		all[i] = unsorted[k.index]
+	}
 }
 
 // offer keeps a body if its name matches at least as well as any so far.
@@ -45,7 +70,7 @@ func (s *search) offer(b *body) bool {
 }
 
 func (s *search) keep(b *body, r rank, title string) bool {
-	if r == noMatch || r < s.best || !s.elf.IsCode(b.entry) {
+	if r == noMatch || r < s.best || !s.elf.IsCode(b.entry) || !s.hasRoom() {
 		return false
 	}
 	if r > s.best {
@@ -54,6 +79,17 @@ func (s *search) keep(b *body, r rank, title string) bool {
 	b.title = title
 	s.bodies = append(s.bodies, b)
 	return true
+}
+
+// hasRoom looks now and then whether there is memory to go on with so many bodies.
+func (s *search) hasRoom() bool {
+	const every, bytesEach = 8192, 512
+	if n := uint64(len(s.bodies)) + 1; n%every == 0 && s.exceeded == nil {
+		if err := memlimit.Check(n*bytesEach, 0); err != nil {
+			s.exceeded = fmt.Errorf("%s: the list of functions is %w", s.Name(), err)
+		}
+	}
+	return s.exceeded == nil
 }
 
 func (s *search) goFunctions() {
@@ -65,8 +101,8 @@ func (s *search) goFunctions() {
 		return
 	}
 	matches := func(symbol []byte) bool {
-		if !s.query.mayMatch(symbol) {
-			return false
+		if may := s.query.mayMatch(symbol); !may || s.query.text == everything {
+			return may
 		}
 		r, _ := s.query.match(goName(string(symbol)))
 		return r != noMatch
@@ -107,7 +143,15 @@ func (b *Binary) symbolBody(symbol elfsym.Symbol) *body {
 
 func (s *search) symbols() {
 	_, _ = s.debugFile() // for its symbols; debugInfo reports a failure
-	for _, symbol := range s.elf.Containing(s.query.needle) {
+	// A glob has Go's functions from Go's table, and decoding their symbols too is slow.
+	isNew := func(addr uint64) bool {
+		if s.query.glob == nil {
+			return true
+		}
+		f := s.goFuncAt(addr)
+		return s.elf.IsCode(addr) && (f == nil || f.Entry != addr)
+	}
+	for _, symbol := range s.elf.ContainingAt(s.query.needle, isNew) {
 		// A label is hand-written code that lacks .type, or just a mark.
 		isFunc := symbol.Kind == elfsym.Func || symbol.Kind == elfsym.IFunc
 		if symbol.Undefined || !isFunc && (symbol.Kind != elfsym.Label || symbol.Name != s.query.text) {
@@ -146,7 +190,9 @@ func (s *search) debugInfo() {
 		err = s.addDebugInfo(data)
 		s.gaps = append(s.gaps, data.Gaps()...)
 	}
-	if err != nil && !errors.Is(err, debuginfo.ErrNoDWARF) {
+	if errors.Is(err, memlimit.ErrExceeded) {
+		s.exceeded = fmt.Errorf("%s: %w", s.Name(), err)
+	} else if err != nil && !errors.Is(err, debuginfo.ErrNoDWARF) {
 		s.gaps = append(s.gaps, "no inlined copy is covered, for want of debug information: "+err.Error())
 	}
 }

@@ -11,20 +11,25 @@ const (
 	maxWord = 256
 )
 
+// Typos returns the most edits between a word and what is suggested for it.
+func Typos(word string) int { return min(1+len(word)/5, 3, len(word)-1) }
+
+// Distance counts the edits between two words, whatever their case.
+func Distance(a, b string) int { return distance(strings.ToLower(a), strings.ToLower(b)) }
+
 // Suggest returns up to three candidates that word may be a misspelling of:
 // those at the least edit distance, if that is small for the word's length.
 func Suggest(word string, candidates []string) []string {
 	if len(word) > maxWord {
 		return nil
 	}
-	lower := strings.ToLower(word)
-	best := min(1+len(word)/5, 3, len(word)-1)
+	best := Typos(word)
 	var near []string
 	for _, c := range candidates {
 		if c == word || len(c) > len(word)+best || len(c) < len(word)-best {
 			continue
 		}
-		switch d := distance(lower, strings.ToLower(c)); {
+		switch d := Distance(word, c); {
 		case d < best:
 			best, near = d, []string{c}
 		case d == best:

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sort"
 )
 
 // Inlined is a copy of a function inside another.
@@ -35,78 +36,104 @@ func (t *Table) Names() iter.Seq[[]byte] {
 // InlinedCopies returns the copies of the functions whose names match. It
 // reports false if the file's inline trees cannot be found.
 func (t *Table) InlinedCopies(match func(name []byte) bool) ([]Inlined, bool) {
-	wanted, offset := map[uint32]bool{}, 0
+	wanted, offset, some := make([]bool, len(t.names)+1), 0, false
 	for name := range t.Names() {
-		if match(name) {
-			wanted[uint32(offset)] = true
-		}
+		wanted[offset] = match(name)
+		some = some || wanted[offset]
 		offset += len(name) + 1
 	}
 	if t.funcData() == 0 {
 		return nil, false
 	}
-	var copies []Inlined
-	for i := 0; i < t.count && len(wanted) > 0; i++ {
-		if fn := t.Func(i); fn.mayInline(wanted) {
-			copies = append(copies, fn.inlined(func(name uint32) bool { return wanted[name] })...)
-		}
+	var copies [][]Inlined
+	var room inlineRoom
+	isWanted := func(name uint32) bool { return uint64(name) < uint64(len(wanted)) && wanted[name] }
+	for i := 0; i < t.count && some; i++ {
+		copies = append(copies, t.Func(i).inlined(isWanted, &room))
 	}
-	return copies, true
+	return slices.Concat(copies...), true
 }
 
 // Inlined returns all the copies in f.
 func (f Func) Inlined() []Inlined {
-	if _, ok := f.inlineTree(); !ok || f.table.funcData() == 0 {
+	if f.table.funcData() == 0 {
 		return nil
 	}
-	return f.inlined(func(uint32) bool { return true })
+	return f.inlined(func(uint32) bool { return true }, &inlineRoom{})
 }
 
-func (f Func) mayInline(wanted map[uint32]bool) bool {
+// inlineRoom is memory that serves one function after another.
+type inlineRoom struct {
+	runs   []inlineRun
+	calls  []inlineCall
+	copies []Inlined
+}
+
+// inlineRun is code whose innermost call has an index in the tree, or -1.
+type inlineRun struct {
+	Range
+	index int
+}
+
+// inlineCall places a call of the tree: parent is its caller's index, and copy its
+// own among those wanted. Each is -1 for none.
+type inlineCall struct {
+	seen         bool
+	parent, copy int
+}
+
+func (f Func) inlined(wanted func(name uint32) bool, room *inlineRoom) []Inlined {
 	if _, ok := f.inlineTree(); !ok {
-		return false
+		return nil
 	}
-	last := -1
-	for _, index := range f.steps(f.inlineIndexes()) {
-		last = max(last, index)
-	}
-	tree := f.treeData(f.table.funcData())
-	for index := 0; index <= last && uint64(index) < f.End-f.Entry; index++ {
-		if name, _, ok := f.call(tree, index); ok && wanted[name] {
-			return true
-		}
-	}
-	return false
-}
-
-func (f Func) inlined(wanted func(name uint32) bool) []Inlined {
-	tree := f.treeData(f.table.funcData())
-	var copies []Inlined
-	place, parents := map[int]int{}, map[int]int{}
+	runs, last := room.runs[:0], -1
 	for r, index := range f.steps(f.inlineIndexes()) {
-		for innermost := true; index >= 0; innermost = false {
-			name, mark, ok := f.call(tree, index)
-			if !ok {
-				break
-			}
-			if _, seen := parents[index]; !seen {
+		runs, last = append(runs, inlineRun{r, index}), max(last, index)
+	}
+	room.runs = runs
+	tree := f.treeData(f.table.funcData())
+	calls, some := room.calls[:0], false
+	for index := 0; index <= last && uint64(index) < f.End-f.Entry; index++ {
+		name, _, ok := f.call(tree, index)
+		if !ok {
+			break
+		}
+		calls, some = append(calls, inlineCall{parent: -1, copy: -1}), some || wanted(name)
+	}
+	if room.calls = calls; !some {
+		return nil
+	}
+	copies := room.copies[:0]
+	for _, run := range runs {
+		for index := run.index; index >= 0 && index < len(calls); index = calls[index].parent {
+			call := &calls[index]
+			if !call.seen {
+				name, mark, _ := f.call(tree, index)
 				// A caller comes first in the tree, so this loop ends.
-				parents[index] = min(f.valueAt(f.inlineIndexes(), mark), index-1)
+				call.seen, call.parent = true, min(indexAt(runs, mark), index-1)
 				if wanted(name) {
-					place[index] = len(copies)
+					call.copy = len(copies)
 					copies = append(copies, Inlined{Name: string(textAt(f.table.names, name)), Host: f, Mark: mark, Line: f.startLine(tree, index)})
 				}
 			}
-			if i, ok := place[index]; ok {
-				copies[i].Ranges = extend(copies[i].Ranges, r)
-				if innermost && copies[i].Own == 0 {
-					copies[i].Own = r.Start
+			if call.copy >= 0 {
+				c := &copies[call.copy]
+				if c.Ranges = extend(c.Ranges, run.Range); index == run.index && c.Own == 0 {
+					c.Own = run.Start
 				}
 			}
-			index = parents[index]
 		}
 	}
-	return copies
+	room.copies = copies
+	return slices.Clone(copies)
+}
+
+func indexAt(runs []inlineRun, addr uint64) int {
+	i := sort.Search(len(runs), func(i int) bool { return runs[i].End > addr })
+	if i == len(runs) || addr < runs[i].Start {
+		return -1
+	}
+	return runs[i].index
 }
 
 func extend(ranges []Range, r Range) []Range {

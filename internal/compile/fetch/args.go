@@ -39,10 +39,13 @@ type unreadableError struct {
 	spec *probespec.Error
 	// cause is what a hit shows in place of the value.
 	cause string
+	// hinted returns spec with the lines at which the value can be read. Finding
+	// them is slow, and most such errors are never shown.
+	hinted func() error
 }
 
 func (e *unreadableError) Error() string { return e.spec.Error() }
-func (e *unreadableError) Unwrap() error { return e.spec }
+func (e *unreadableError) Unwrap() error { return e.hinted() }
 
 // Args returns the values of spec at each site of one probe, and notes for the
 // user. Every site gets the same names in the same order. A value that only
@@ -221,7 +224,7 @@ func (r *request) column(it item, frames []*frame) ([]ir.Arg, error) {
 		cause := "not at this site"
 		switch {
 		case errors.As(err, &unreadable):
-			cause, failure, tolerated = unreadable.cause, unreadable.spec, tolerated || f.Globbed
+			cause, failure, tolerated = unreadable.cause, unreadable, tolerated || f.Globbed
 		case !errors.As(err, &fault):
 			return nil, err
 		case failure == nil:

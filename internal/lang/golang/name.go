@@ -11,6 +11,9 @@ import (
 // Spellings lets a spec leave out type arguments, and undoes the linker's escape
 // of a dot in the last element of an import path.
 func (Language) Spellings(path string) []string {
+	if strings.IndexByte(path, '[') < 0 && strings.IndexByte(path, '%') < 0 {
+		return []string{path}
+	}
 	plain := lang.WithoutArgs(path, '[', ']')
 	return slices.Compact([]string{strings.ReplaceAll(plain, "%2e", "."), plain, path})
 }
