@@ -63,7 +63,7 @@ func (o Options) source(binary string, specs ...string) (tracer.Source, error) {
 		Options: compile.Options{Exact: o.Exact, Floats: o.Floats, NoInlines: o.NoInlines, MaxProbes: o.MaxProbes},
 	}
 	if o.Returns != "" {
-		if err := source.Options.Returns.Set(string(o.Returns)); err != nil {
+		if err := source.Returns.Set(string(o.Returns)); err != nil {
 			return source, fmt.Errorf("the option Returns is %q: %w", o.Returns, err)
 		}
 	}

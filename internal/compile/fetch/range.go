@@ -31,7 +31,7 @@ type row struct {
 
 // rowOf takes a pointer, an array, a slice or a string for its elements.
 func (f *frame) rowOf(o lang.Object, x probespec.Value) (r row, err error) {
-	cause := ""
+	var cause string
 	switch {
 	case o.Fixed != nil && (o.Fixed.Kind == ir.String || o.Fixed.Kind == ir.CString) && o.Fixed.Unit == 0:
 		return row{first: o.Fixed.X, length: o.Fixed.InMemory().Len, size: 1, text: true}, nil

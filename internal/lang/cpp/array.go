@@ -100,7 +100,7 @@ func span(p *probe) lang.Contents {
 func deque(p *probe) lang.Contents {
 	var blocks, skipped, length *ir.Expr
 	var elem *debuginfo.Type
-	perBlock := int64(1)
+	var perBlock int64
 	if p.has("_M_start") {
 		start, finish := p.member("_M_start"), p.member("_M_finish")
 		if elem = p.target(p.in(start, "_M_cur")); p.unknown {
