@@ -2,8 +2,8 @@ package main
 
 import "slices"
 
-// budgetCalls take a couple of seconds with no probe.
-const budgetCalls = 1_000_000_000
+// budgetCalls take a second or two with no probe.
+const budgetCalls = 500_000_000
 
 // budget compares a busy loop's own time under --budget 10 with its time untraced.
 func (b *bench) budget() []row {

@@ -198,7 +198,7 @@ func (b *budget) finish(log Log) error {
 		log.Printf(Info, "the probes were in for %.3g%% of the time, to keep the budget; counts are of that time alone", 100*min(b.observed(false), 0.999))
 	}
 	if b.cut > 0 {
-		log.Printf(Info, "%d calls or spans had not ended when a pause began: they are neither timed nor counted as unfinished", b.cut)
+		log.Printf(Info, "%d of the calls or spans had not ended when a pause began: they are neither timed nor counted as unfinished", b.cut)
 	}
 	return b.failure
 }
