@@ -23,10 +23,11 @@ func (b build) optimised() bool { return b.variant != "debug" && !strings.HasPre
 var (
 	quick = []string{
 		"gcc/amd64/O2", "gcc/386/O0", "clang-14/amd64/O2-lld", "g++/amd64/O0", "clang++-14/amd64/O2",
-		"go1.26/amd64/opt", "go1.26/amd64/debug", "rustc/amd64/O0", "rustc/amd64/O3",
+		"go1.26/amd64/opt", "go1.26/amd64/debug", "rustc/amd64/O0", "rustc/amd64/O3", "go1.26/amd64/nested",
 	}
 	wide = []string{
 		"clang-19/amd64/O2", "clang++-19/amd64/O0-lld", "go1.18/amd64/opt", "go1.21/amd64/opt", "rustc-1.63/amd64/O3",
+		"g++/amd64/nested", "clang++-14/amd64/nested-libc++", "go1.21/amd64/nested", "rustc/amd64/nested",
 	}
 )
 
@@ -43,7 +44,11 @@ func (b build) reach() testenv.Reach {
 // A variant is a way to build, on the machines that it lists.
 type variant struct{ name, arches, flags string }
 
-const everywhere = "amd64 386 arm64"
+const (
+	everywhere   = "amd64 386 arm64"
+	goReleases   = "go1.18 go1.19 go1.20 go1.21 go1.22 go1.23 go1.24 go1.25 go1.26"
+	rustReleases = "rustc-1.63 rustc-1.75 rustc"
+)
 
 var (
 	cVariants = []variant{
@@ -82,19 +87,23 @@ func allBuilds() []build {
 	}
 	add(C, "gcc clang-14 clang-19", cVariants, finishC)
 	add(CPP, "g++ clang++-14 clang++-19", cVariants, finishC)
-	add(Go, "go1.18 go1.19 go1.20 go1.21 go1.22 go1.23 go1.24 go1.25 go1.26", goVariants, finishGo)
+	add(Go, goReleases, goVariants, finishGo)
 	add(Go, "go1.26", []variant{{"opt-ld", "amd64", "bfd"}, {"opt-lld", "amd64", "lld"}}, func(b *build) {
 		b.flags = []string{"-buildmode=pie", "-ldflags=-linkmode=external -extldflags=-fuse-ld=" + b.flags[0]}
 		finishGo(b)
 		b.env = append(b.env, "CGO_ENABLED=1")
 	})
-	add(Rust, "rustc-1.63 rustc-1.75 rustc", rustVariants, finishRust)
+	add(Rust, rustReleases, rustVariants, finishRust)
+	add(NestedCPP, "g++ clang++-14 clang++-19", []variant{{"nested", everywhere, ""}}, finishC)
+	add(NestedCPP, "clang++-14", []variant{{"nested-libc++", "amd64", "-stdlib=libc++"}}, finishC)
+	add(NestedGo, goReleases, []variant{{"nested", everywhere, ""}}, finishGo)
+	add(NestedRust, rustReleases, []variant{{"nested", "amd64", ""}}, finishRust)
 	return slices.DeleteFunc(all, func(b build) bool { return b.language == Rust && b.arch == "arm64" && b.toolchain != rustForARM })
 }
 
 func finishC(b *build) {
 	b.flags = append(b.flags, "-g", "-w")
-	if b.language == CPP {
+	if b.language.file == CPP.file {
 		b.flags = append(b.flags, "-std=c++17")
 	}
 	if b.arch == "386" {

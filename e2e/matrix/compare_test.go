@@ -202,3 +202,10 @@ func (total tally) check(t *testing.T, build string) {
 		}
 	}
 }
+
+// checkWhole is for a program that keeps all its values in memory.
+func (total tally) checkWhole(t *testing.T) {
+	if n := total[Entry]; n.read != n.all || n.all == 0 {
+		t.Errorf("%d of the %d values were read; -causes says why", n.read, n.all)
+	}
+}

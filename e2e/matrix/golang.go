@@ -23,6 +23,7 @@ var Go = &Language{
 	results:  3,
 
 	omitsLocals: true,
+	qualifier:   "main.",
 }
 
 var goKinds = []kind{

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/goprobe/goprobe/internal/compile"
+	"github.com/goprobe/goprobe/internal/compile/fetch"
 	"github.com/goprobe/goprobe/internal/testenv"
 	"github.com/goprobe/goprobe/probespec"
 )
@@ -43,9 +44,13 @@ func TestMatrix(t *testing.T) {
 				must(t, os.MkdirAll(dir, 0o755))
 			}
 			b.compile(t, dir, program)
-			r := &run{t: t, build: b.name(), dir: dir}
+			r := &run{t: t, build: b.name(), dir: dir, nested: b.language.nestedValue != ""}
 			r.trace(program.Probes)
-			r.compare(program.Probes).check(t, b.name())
+			if total := r.compare(program.Probes); r.nested {
+				total.checkWhole(t)
+			} else {
+				total.check(t, b.name())
+			}
 		})
 	}
 }
@@ -66,6 +71,7 @@ func (b build) compile(t *testing.T, dir string, p Program) {
 type run struct {
 	t          *testing.T
 	build, dir string
+	nested     bool
 	// refused has the cause for each event, or event and value, that goprobe would not take.
 	refused map[string]error
 	hits    map[string][]hit
@@ -90,7 +96,7 @@ func (r *run) specs(probes []Probe) []string {
 	path := filepath.Join(r.dir, "app")
 	file, err := os.Open(path)
 	must(r.t, err)
-	binary, err := compile.Open(file, path, compile.OpenOptions{})
+	binary, err := compile.Open(file, path, compile.OpenOptions{Extent: fetch.Extent{Deep: r.nested, Depth: NestedHeight}})
 	must(r.t, err)
 	defer binary.Close()
 	r.refused = map[string]error{}
@@ -126,8 +132,11 @@ func (r *run) specs(probes []Probe) []string {
 
 func (r *run) trace(probes []Probe) {
 	must(r.t, os.WriteFile(filepath.Join(r.dir, "specs"), []byte(strings.Join(r.specs(probes), "\n")), 0o600))
-	printed := testenv.Run(r.t, r.dir, testenv.Goprobe(r.t),
-		"trace", "--json", "--as-root", "--fail-on-loss", "--max-string", "64", "-o", "hits", "--file", "specs", "./app", "--", "./app")
+	args := []string{"trace", "--json", "--as-root", "--fail-on-loss", "--max-string", "64", "-o", "hits", "--file", "specs"}
+	if r.nested {
+		args = append(args, fmt.Sprint("--depth=", NestedHeight))
+	}
+	printed := testenv.Run(r.t, r.dir, testenv.Goprobe(r.t), append(args, "./app", "--", "./app")...)
 	r.truth = map[int][]string{}
 	for line := range strings.Lines(strings.TrimSpace(printed)) {
 		var label int

@@ -67,6 +67,10 @@ type Language struct {
 	// omitsLocals means that the debug information may have no word of a local that
 	// was optimised away, so that nothing shows it to hide a parameter.
 	omitsLocals bool
+	// qualifier goes before a plain function's name in a spec.
+	qualifier string
+	// nestedValue, set in a nested language, is the value that each function is given.
+	nestedValue string
 }
 
 // Each prelude defines next, a random word that no optimiser can foresee; say,
@@ -106,7 +110,11 @@ func (l *Language) Generate(o Options) Program {
 	g.source.WriteString(l.prelude)
 	var calls strings.Builder
 	for id := range o.Functions {
-		g.writeFunction(id)
+		if l.nestedValue != "" {
+			g.writeNested(id)
+		} else {
+			g.writeFunction(id)
+		}
 		calls.WriteString(strings.Repeat(fmt.Sprintf("\trun%d();\n", id), Calls))
 	}
 	fmt.Fprintf(&g.source, l.main, &calls)

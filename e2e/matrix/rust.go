@@ -27,6 +27,8 @@ var Rust = &Language{
 	lend:     "&",
 	blank:    new("_"),
 	results:  1,
+
+	qualifier: "app::",
 }
 
 var rustKinds = []kind{
