@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/goprobe/goprobe/internal/testenv"
@@ -88,20 +89,26 @@ func (b *bench) build(source string, compiler ...string) string {
 	return program
 }
 
-// timed is a trial that gives a command's wall time in milliseconds. What the
-// command prints must contain want, so that a quick failure does not win.
-func (b *bench) timed(want string, args ...string) func() float64 {
-	return func() float64 {
-		cmd := exec.Command(args[0], args[1:]...)
-		cmd.Dir = b.dir
-		start := time.Now()
-		out, err := cmd.CombinedOutput()
-		took := time.Since(start)
-		if err != nil || !bytes.Contains(out, []byte(want)) {
-			b.Fatalf("%s: %v; want %q in:\n%s", cmd, err, want, out[max(0, len(out)-2000):])
-		}
-		return took.Seconds() * 1000
+// usage is what a command took: wall time, and the most that it had resident.
+type usage struct{ ms, peakMB float64 }
+
+// use runs a command. It must end with that status and print want, so that a
+// quick failure does not win.
+func (b *bench) use(status int, want string, args ...string) usage {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir = b.dir
+	start := time.Now()
+	out, err := cmd.CombinedOutput()
+	took := time.Since(start)
+	if cmd.ProcessState.ExitCode() != status || !bytes.Contains(out, []byte(want)) {
+		b.Fatalf("%s: %v; want %q in:\n%s", cmd, err, want, out[max(0, len(out)-2000):])
 	}
+	return usage{took.Seconds() * 1000, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6}
+}
+
+// timed is a trial that gives a command's wall time in milliseconds.
+func (b *bench) timed(want string, args ...string) func() float64 {
+	return func() float64 { return b.use(0, want, args...).ms }
 }
 
 // perf is a perf command line that keeps its cache out of the home folder.

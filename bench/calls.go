@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"slices"
 )
 
@@ -15,12 +14,7 @@ func (b *bench) callTree() []row {
 	l := b.cLoop("emulated")
 	command := l.command(treeCalls, 1)
 	perCall := func(want string, words ...string) func() float64 {
-		run := b.timed(want, slices.Concat(words, command)...)
-		return func() float64 {
-			b.check(os.RemoveAll(b.path("took")))
-			run()
-			return b.number(b.read(b.path("took"))) / treeCalls
-		}
+		return b.perCall(treeCalls, b.timed(want, slices.Concat(words, command)...))
 	}
 	var rows []row
 	for _, means := range []string{"uretprobe", "instructions"} {

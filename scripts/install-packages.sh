@@ -11,7 +11,7 @@ case $1 in
 demo) wanted=(gcc libc6-dev jq) ;;
 test) wanted=("${compilers[@]}" elfutils gdb git jq libc6-dbg libcap2-bin linux-perf procps python3.11-dbg qemu-utils openssl postgresql-15 redis-tools rpm ruby sqlite3 strace sudo uftrace) ;;
 kernels) wanted=("${compilers[@]}" cpio qemu-system-arm qemu-system-x86) ;;
-bench) wanted=(bpftrace g++ git gcc libc6-dev linux-perf python3.11-dbg) ;;
+bench) wanted=(bpftrace g++ gdb git gcc libc6-dev linux-perf python3.11-dbg) ;;
 clang-[0-9][0-9]) wanted=("$1") ;;
 *)
 	echo "$0: unknown set $1" >&2

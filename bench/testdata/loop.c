@@ -29,10 +29,18 @@ __attribute__((noipa, nocf_check)) long pointed(const long *pair) { return leaf(
 // Stores a stack canary before its first call.
 __attribute__((noipa, optimize("stack-protector-all"))) long guarded(long a, long b) { return leaf(a) + 1; }
 
+// Has a value in a vector register.
+__attribute__((noipa, nocf_check)) long floating(long a, double b) { return leaf(a) + b; }
+
 static long calls, pair[2] = {41, 7};
 
 static void *loop(void *name)
 {
+	if (!strcmp(name, "floating")) {
+		for (long i = 0; i < calls; i++)
+			floating(i, 0.5);
+		return NULL;
+	}
 	int which = !strcmp(name, "movable") ? 0 : !strcmp(name, "emulated") ? 1 : !strcmp(name, "stepped") ? 2 : !strcmp(name, "guarded") ? 3 : 4;
 	for (long i = 0; i < calls; i++)
 		which == 0 ? movable(i, 7) : which == 1 ? emulated(i, 7) : which == 2 ? stepped(i, 7) : which == 3 ? guarded(i, 7) : pointed(pair);
