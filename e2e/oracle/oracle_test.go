@@ -147,7 +147,7 @@ func (e *experiment) addInside(functions []*debuginfo.Function) {
 		if f, _ := data.FunctionAt(addr); f.Entry == addr {
 			continue
 		}
-		if err := e.add("address", fmt.Sprintf("%#x", addr), "$vars"); err != nil && !strings.Contains(err.Error(), "the kernel refuses") {
+		if err := e.add("address", fmt.Sprintf("%#x", addr), "$vars"); err != nil && !strings.Contains(err.Error(), "the next instruction that takes a probe") {
 			e.t.Error(err)
 		}
 	}
