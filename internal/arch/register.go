@@ -66,6 +66,14 @@ func (a *Arch) DWARFRegister(number uint64) (string, bool) {
 	return a.dwarf[number], true
 }
 
+// DWARFOffset is RegOffset for a DWARF register number. It does not allocate.
+func (a *Arch) DWARFOffset(number int) (int, bool) {
+	if number >= len(a.dwarf) {
+		return 0, false
+	}
+	return a.RegOffset(a.dwarf[number])
+}
+
 // DWARFNumber is the inverse of DWARFRegister.
 func (a *Arch) DWARFNumber(name string) (uint64, bool) {
 	i := slices.Index(a.dwarf, name)

@@ -39,13 +39,13 @@ type unreadableError struct {
 	spec *probespec.Error
 	// cause is what a hit shows in place of the value.
 	cause string
-	// hinted returns spec with the lines at which the value can be read. Finding
-	// them is slow, and most such errors are never shown.
-	hinted func() error
+	// addHints gives spec the lines at which the value can be read. Finding them
+	// is slow, so it waits until the error is known to be shown. It reads the file.
+	addHints func()
 }
 
 func (e *unreadableError) Error() string { return e.spec.Error() }
-func (e *unreadableError) Unwrap() error { return e.hinted() }
+func (e *unreadableError) Unwrap() error { return e.spec }
 
 // Args returns the values of spec at each site of one probe, and notes for the
 // user. Every site gets the same names in the same order. A value that only
@@ -57,6 +57,11 @@ func (b *Binary) Args(spec *probespec.Spec, sites []Site) (args [][]ir.Arg, note
 
 // ArgsFor is Args, and then as hidden arguments what a run seeks. run may be nil.
 func (b *Binary) ArgsFor(run *check.Run, spec *probespec.Spec, sites []Site) (args [][]ir.Arg, notes []string, err error) {
+	defer func() {
+		if unreadable, ok := errors.AsType[*unreadableError](err); ok {
+			unreadable.addHints()
+		}
+	}()
 	r := b.newRequest(spec)
 	frames := make([]*frame, len(sites))
 	for i := range sites {

@@ -6,7 +6,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
 	"github.com/goprobe/goprobe/internal/ir"
@@ -95,12 +94,11 @@ func (f *frame) unreadable(v probespec.Value, o lang.Object, cause string) error
 	if o.Hint != "" {
 		err.Hint("%s", o.Hint)
 	}
-	return &unreadableError{spec: err, cause: cause, hinted: sync.OnceValue(func() error {
+	return &unreadableError{spec: err, cause: cause, addHints: func() {
 		if o.Variable != nil && f.Scope() != nil {
 			f.hintLiveLines(err, o.Variable)
 		}
-		return err
-	})}
+	}}
 }
 
 func (f *frame) hintLiveLines(err *probespec.Error, v *debuginfo.Variable) {

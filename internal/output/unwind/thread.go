@@ -39,8 +39,7 @@ type thread struct {
 func newThread(a *arch.Arch, s *Sample) thread {
 	t := thread{arch: a, interrupted: !s.AfterReturn, stack: s.Stack}
 	for number := range t.regs {
-		name, _ := a.DWARFRegister(uint64(number))
-		if offset, ok := a.RegOffset(name); ok {
+		if offset, ok := a.DWARFOffset(number); ok {
 			t.regs[number].value = t.truncate(binary.NativeEndian.Uint64(s.Regs[offset:]))
 		} else {
 			t.regs[number].cut = cutRegister
