@@ -61,6 +61,9 @@ func (g guest) pack(work, tmp string, o options) (initrd string, err error) {
 func kernelPackages() ([]string, error) {
 	var packages []string
 	err := filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+		if path == ".cache" { // it holds the last release's source
+			return fs.SkipDir
+		}
 		if err != nil || !strings.HasSuffix(path, "_test.go") {
 			return err
 		}
