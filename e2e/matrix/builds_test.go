@@ -28,6 +28,8 @@ var (
 	wide = []string{
 		"clang-19/amd64/O2", "clang++-19/amd64/O0-lld", "go1.18/amd64/opt", "go1.21/amd64/opt", "rustc-1.63/amd64/O3",
 		"g++/amd64/nested", "clang++-14/amd64/nested-libc++", "go1.21/amd64/nested", "rustc/amd64/nested",
+		// These meet the compilers' faults that goprobe detects from the code.
+		"g++/amd64/O2", "g++/amd64/O2-lld", "gcc/386/O2-lld", "clang++-14/386/O2", "clang++-14/amd64/O0-hooks", "clang++-14/amd64/Os-dwarf4",
 	}
 )
 

@@ -74,8 +74,7 @@ func (f *Func) setsSecondResult(in *insn) (named, set bool) {
 	if !isX86 {
 		inst, err := arm64asm.Decode(in.bytes)
 		at := slices.IndexFunc(inst.Args[:], func(a arm64asm.Arg) bool { return a != nil && arm64SecondResult.MatchString(a.String()) })
-		op := inst.Op.String()
-		reads := strings.HasPrefix(op, "ST") || slices.Contains([]string{"CMP", "CMN", "TST", "CCMP", "CCMN"}, op) || in.flow != flowNext
+		reads := onlyReads(inst.Op) || in.flow != flowNext
 		return at >= 0 || err != nil, !reads && (at == 0 || at == 1 && inst.Op == arm64asm.LDP)
 	}
 	inst := x.operands(in)
@@ -94,18 +93,68 @@ func names(arg x86asm.Arg, register string) bool {
 	})
 }
 
-// CopiesIncoming reports whether x86 code, between its entry and end, copies what
+// CopiesIncoming reports whether the code between its entry and end copies what
 // its caller left in one of some registers.
 func (f *Func) CopiesIncoming(end uint64, registers ...string) bool {
-	x, isX86 := f.arch.set.(x86)
 	written := map[string]bool{}
-	for i, _ := f.index(f.entry); isX86 && i < len(f.insns) && f.insns[i].addr < end; i++ {
-		inst := x.operands(&f.insns[i])
-		if source, _ := general(inst.Args[1]); inst.Op == x86asm.MOV && slices.Contains(registers, source) && !written[source] {
+	for i, _ := f.index(f.entry); i < len(f.insns) && f.insns[i].addr < end; i++ {
+		if source := f.copied(&f.insns[i]); slices.Contains(registers, source) && !written[source] {
 			return true
 		}
-		dest, _ := general(inst.Args[0])
-		written[dest] = written[dest] || inst.Op != x86asm.PUSH
+		written[f.destination(&f.insns[i])] = true
 	}
 	return false
+}
+
+var arm64Name = strings.NewReplacer("W", "x", "X", "x")
+
+// copied returns the register that a move or a store takes its value from.
+func (f *Func) copied(in *insn) string {
+	if x, isX86 := f.arch.set.(x86); isX86 {
+		if inst := x.operands(in); inst.Op == x86asm.MOV {
+			name, _ := general(inst.Args[1])
+			return name
+		}
+	} else if inst, err := arm64asm.Decode(in.bytes); err == nil && inst.Op == arm64asm.MOV {
+		return arm64Name.Replace(inst.Args[1].String())
+	} else if err == nil && strings.HasPrefix(inst.Op.String(), "ST") {
+		return arm64Name.Replace(inst.Args[0].String())
+	}
+	return ""
+}
+
+// LastShift returns the last instruction below the address end whose result goes to
+// a register, if that is a shift to the right.
+func (f *Func) LastShift(register string, end uint64) (addr uint64, ok bool) {
+	for i, _ := f.index(end); i > 0; i-- {
+		if in := &f.insns[i-1]; in.flow == flowNext && f.destination(in) == register {
+			return in.addr, slices.Contains([]string{"shr", "sar", "lsr", "asr"}, f.arch.set.mnemonic(in))
+		}
+	}
+	return 0, false
+}
+
+// Destinations lists the registers that f's instructions name for their results.
+func (f *Func) Destinations() (registers []string) {
+	for i := range f.insns {
+		registers = append(registers, f.destination(&f.insns[i]))
+	}
+	return registers
+}
+
+func (f *Func) destination(in *insn) string {
+	if x, isX86 := f.arch.set.(x86); isX86 {
+		inst := x.operands(in)
+		if name, _ := general(inst.Args[0]); inst.Op != x86asm.PUSH && !isComparison(inst.Op) {
+			return name
+		}
+	} else if inst, err := arm64asm.Decode(in.bytes); err == nil && inst.Args[0] != nil && !onlyReads(inst.Op) {
+		return arm64Name.Replace(inst.Args[0].String())
+	}
+	return ""
+}
+
+// onlyReads reports whether an instruction leaves its first operand as it is.
+func onlyReads(op arm64asm.Op) bool {
+	return strings.HasPrefix(op.String(), "ST") || slices.Contains([]string{"CMP", "CMN", "TST", "CCMP", "CCMN"}, op.String())
 }

@@ -17,7 +17,8 @@ type access struct {
 
 // MayAddress reports whether any instruction below the address end may reach size
 // bytes of the stack, at an offset from the stack pointer's value at entry.
-func (f *Func) MayAddress(offset, size int64, end uint64) bool {
+// Where the code does not show the stack's depth, cfa is asked for the unwind table's rule.
+func (f *Func) MayAddress(offset, size int64, end uint64, cfa func(addr uint64) (register string, offset int64)) bool {
 	reaches := func(a access, base depth) bool {
 		// What lies below an alloca or an alignment has no such offset.
 		return base.kind == depthUnknown || base.kind == depthExact && a.overlaps(offset+base.bytes, size)
@@ -26,6 +27,14 @@ func (f *Func) MayAddress(offset, size int64, end uint64) bool {
 	var fps []depth
 	for i := 0; i < len(f.insns) && f.insns[i].addr < end; i++ {
 		sp := f.depths()[i]
+		if sp.kind == depthUnknown {
+			switch register, n := cfa(f.insns[i].addr); register {
+			case f.arch.SP:
+				sp = depth{n - f.arch.EntryCFA, depthExact}
+			case f.arch.FP:
+				sp.kind = depthAtLeast
+			}
+		}
 		for _, a := range f.accesses(&f.insns[i]) {
 			switch {
 			case a.fromFP:
@@ -48,6 +57,20 @@ func (f *Func) MayAddressRealigned(offset, size int64, end uint64) bool {
 	return slices.ContainsFunc(f.insns, func(in insn) bool {
 		return in.addr < end && slices.ContainsFunc(f.accesses(&in), func(a access) bool { return !a.fromFP && a.overlaps(offset, size) })
 	})
+}
+
+// StoreWidths lists the widths of x86 code's stores to an offset from the stack
+// pointer, below the address end.
+func (f *Func) StoreWidths(offset int64, end uint64) (widths []int64) {
+	x, isX86 := f.arch.set.(x86)
+	for i := 0; isX86 && i < len(f.insns) && f.insns[i].addr < end; i++ {
+		inst := x.operands(&f.insns[i])
+		mem, _ := inst.Args[0].(x86asm.Mem)
+		if base, _ := general(mem.Base); inst.Op == x86asm.MOV && base == "sp" && mem.Index == 0 && mem.Disp == offset {
+			widths = append(widths, int64(inst.MemBytes))
+		}
+	}
+	return widths
 }
 
 func (a access) overlaps(offset, size int64) bool {

@@ -151,6 +151,9 @@ func (a *Allocator) Push(size, align int64) debuginfo.Location {
 	return MemoryAt(ir.Offset(ir.Reg(a.Arch.SP), a.base+at))
 }
 
+// Next is where another argument would go on the stack, from the stack pointer at entry.
+func (a *Allocator) Next() int64 { return a.base + a.Stack }
+
 // Pointer passes one word, and returns the memory that it points to.
 func (a *Allocator) Pointer() debuginfo.Location {
 	word, ok := a.InRegisters(IntegerWords(a.WordSize(), a.WordSize()))

@@ -78,9 +78,10 @@ func (v *Variable) locate(s *Scope) Location {
 			l = unavailable(InPrologue)
 		case l.X.Uses(ir.OpReg) && s.isAhead(v):
 			l = unavailable(NotDeclared)
-		case s.holdsLeftovers(v, l):
-			l = unavailable(ir.OptimizedOut)
 		}
+	}
+	if s != nil && l.Kind != Unavailable {
+		l = s.withoutLeftovers(v, l)
 	}
 	d := v.entry.unit.obj.d
 	switch {

@@ -61,7 +61,23 @@ func platformLayout(f *lang.Frame, fn *debuginfo.Function) *lang.Call {
 		}
 		layout.Params = append(layout.Params, param)
 	}
+	if known {
+		checkWhole(fn, layout, args)
+	}
 	return layout
+}
+
+// checkWhole unplaces the parameters if the function takes more than args gave out,
+// since the one that DWARF lacks may come before any of them.
+func checkWhole(fn *debuginfo.Function, layout *lang.Call, args *lang.Allocator) {
+	if !fn.TakesMore(args.Ints, args.Next()) {
+		return
+	}
+	for i := range layout.Params {
+		if !layout.Params[i].Variable.Artificial {
+			layout.Params[i].Location = lang.Nowhere(lang.NotPlaced)
+		}
+	}
 }
 
 // ResultInMemory takes the hidden pointer to a result from args, and returns

@@ -2,6 +2,7 @@ package c
 
 import (
 	"regexp"
+	"slices"
 
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
@@ -76,6 +77,14 @@ func infer(f *lang.Frame, fn *debuginfo.Function, c *lang.Convention) {
 	case f.Arch.Name == ir.I386 && !disputed && f.IsUnoptimised():
 		code, err := fn.Code()
 		c.OwnArgs = err == nil && code.CopiesIncoming(fn.BodyStart(), "ax", "cx", "dx")
+	case f.Arch.Name == ir.I386 && !disputed:
+		// A struct that fits regparm's registers, had it come on the stack, would have stayed there.
+		const registers = 3
+		params := fn.Params()
+		c.OwnArgs = slices.ContainsFunc(params[:min(len(params), registers)], func(v *debuginfo.Variable) bool {
+			t := v.Type.Underlying()
+			return lang.IsRecord(t) && !t.PassedByReference() && t.Size() <= 4*registers && entry.Locate(v).Cause == debuginfo.InPrologue
+		})
 	case f.Arch.Name == ir.AMD64 && disputed && !f.Disputed(win64Layout(f, fn, f.IsUnoptimised()), scalar):
 		c.Convention = win64
 	default:
@@ -120,6 +129,9 @@ func win64Layout(f *lang.Frame, fn *debuginfo.Function, spilled bool) *lang.Call
 			param.Location, _ = args.InRegisters(lang.IntegerWords(8, 8))
 		}
 		layout.Params = append(layout.Params, param)
+	}
+	if known {
+		checkWhole(fn, layout, args)
 	}
 	return layout
 }
