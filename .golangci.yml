@@ -16,6 +16,8 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    misspell:
+      ignore-rules: [rela] # ELF's relocations
     # Each stage may import only the internal packages that its rule lists.
     depguard:
       rules:

@@ -192,7 +192,8 @@ func (o *object) mayDecode(n int) bool {
 func (o *object) strings() iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
 		all := o.section(secStr)
-		for start, end := 0, 0; start < len(all); start = end {
+		var end int
+		for start := 0; start < len(all); start = end {
 			end = min(start+releaseEvery, len(all))
 			end = cmp.Or(bytes.IndexByte(all[end:], 0)+1, len(all)-end) + end
 			if o.reading(end - start); !yield(start, all[start:end]) {

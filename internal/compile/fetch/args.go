@@ -159,13 +159,6 @@ func operand(v probespec.Value) probespec.Value {
 	return nil
 }
 
-func root(v probespec.Value) probespec.Value {
-	for operand(v) != nil {
-		v = operand(v)
-	}
-	return v
-}
-
 func isGroup(v *probespec.Builtin) bool {
 	return v.Name == probespec.BuiltinParams || v.Name == probespec.BuiltinLocals || v.Name == probespec.BuiltinVars || v.Name == probespec.BuiltinResults
 }

@@ -60,7 +60,7 @@ func (b *Builder) erase(fn *ir.TreeFunc) {
 		for i := len(g.calls) - 1; i >= 0; i-- {
 			c := &g.calls[i]
 			sure := without(c.Calls[:c.sure], fn)
-			if c.Calls, c.sure = append(sure, without(c.Calls[c.sure:], fn)...), len(sure); c.Func != fn {
+			if c.Calls, c.sure = slices.Concat(sure, without(c.Calls[c.sure:], fn)), len(sure); c.Func != fn {
 				weight += totalWeight(c.Call)
 				continue
 			}
