@@ -42,7 +42,7 @@ func relocKindOf(machine elf.Machine, typ uint32) relocKind { return relocKinds[
 // eachRelocation visits the relocations that the dynamic linker applies at
 // load time.
 func (f *File) eachRelocation(visit func(relocation)) {
-	f.eachRelocationIn(elf.DT_RELA, elf.DT_RELASZ, 3, visit) //nolint:misspell // ELF's own name
+	f.eachRelocationIn(elf.DT_RELA, elf.DT_RELASZ, 3, visit)
 	f.eachRelocationIn(elf.DT_REL, elf.DT_RELSZ, 2, visit)
 }
 

@@ -108,7 +108,7 @@ func (f *File) readImports() map[uint64]string {
 	symbols, _ := f.ELF.ELF.DynamicSymbols() // with none, no slot has a name
 	size := f.ELF.PointerSize()
 	for _, s := range f.ELF.ELF.Sections {
-		words := map[elf.SectionType]int{elf.SHT_REL: 2, elf.SHT_RELA: 3}[s.Type] //nolint:misspell // ELF's own name
+		words := map[elf.SectionType]int{elf.SHT_REL: 2, elf.SHT_RELA: 3}[s.Type]
 		if words == 0 || s.Flags&elf.SHF_ALLOC == 0 {
 			continue
 		}
