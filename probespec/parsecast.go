@@ -1,21 +1,22 @@
 package probespec
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/goprobe/goprobe/internal/text"
 )
 
 var (
 	// cType is words, each perhaps with template arguments, and then stars.
-	cType = regexp.MustCompile(`^ *([\pL_:][\pL\pN_:.]*(?:<.*>[\pL\pN_:]*)?(?: +[\pL_][\pL\pN_:]*(?:<.*>)?)*) *((?:\* *)*)$`)
+	cType = text.LazyPattern(`^ *([\pL_:][\pL\pN_:.]*(?:<.*>[\pL\pN_:]*)?(?: +[\pL_][\pL\pN_:]*(?:<.*>)?)*) *((?:\* *)*)$`)
 	// goType is stars and then a name, which may have a path or type arguments.
-	goType = regexp.MustCompile(`^ *(\**)(?:const |mut )?([\pL_\[](?:[\pL\pN_:./%\[\]*-]|<.*>|\[.*\])*) *$`)
+	goType = text.LazyPattern(`^ *(\**)(?:const |mut )?([\pL_\[](?:[\pL\pN_:./%\[\]*-]|<.*>|\[.*\])*) *$`)
 	// (u64)&x casts an address, where (flags)&mask is a mask.
-	addressType = regexp.MustCompile(`^(?:[usx](?:32|64)|u?int(?:ptr|64)_t|long|size_t)$`)
-	addressOf   = regexp.MustCompile(`^&[\pL_@(]`)
+	addressType = text.LazyPattern(`^(?:[usx](?:32|64)|u?int(?:ptr|64)_t|long|size_t)$`)
+	addressOf   = text.LazyPattern(`^&[\pL_@(]`)
 	// rustType is what follows "as".
-	rustType = regexp.MustCompile(`^((?:\*(?:const|mut) +)*)([\pL_][\pL\pN_]*(?:::[\pL\pN_]+)*)`)
+	rustType = text.LazyPattern(`^((?:\*(?:const|mut) +)*)([\pL_][\pL\pN_]*(?:::[\pL\pN_]+)*)`)
 )
 
 // typeInParentheses reads the text of the parentheses at the cursor as a type, and
@@ -32,13 +33,13 @@ func (s *scanner) typeInParentheses(asGo bool) (t TypeName, after string, ok boo
 	text, after := s.rest()[1:n-1], s.rest()[n:]
 	t.Span = Span{s.pos + 1, s.pos + n - 1}
 	if asGo {
-		m := goType.FindStringSubmatch(text)
+		m := goType().FindStringSubmatch(text)
 		if m != nil {
 			t.Name, t.Pointers, t.StarsFirst = m[2], len(m[1]), m[1] != ""
 		}
 		return t, after, m != nil
 	}
-	m := cType.FindStringSubmatch(text)
+	m := cType().FindStringSubmatch(text)
 	if m == nil || slices.Contains(strings.Fields(m[1]), "as") {
 		return t, "", false
 	}
@@ -56,7 +57,7 @@ func (s *scanner) cCast() (Value, bool) {
 	}
 	// In (a<b && c>d), the spaces are not those of a type.
 	words, _, _ := strings.Cut(t.Name, "<")
-	if sure := t.Pointers > 0 || strings.Contains(words, " ") || addressType.MatchString(t.Name) && addressOf.MatchString(after); sure {
+	if sure := t.Pointers > 0 || strings.Contains(words, " ") || addressType().MatchString(t.Name) && addressOf().MatchString(after); sure {
 		after = strings.TrimLeft(after, spaces)
 	} else if !startsOperand(after, strings.Contains(t.Name, ".")) {
 		return nil, false
@@ -99,7 +100,7 @@ func (s *scanner) rustCast(x Operand) Operand {
 	s.accept("as ")
 	s.skipSpace()
 	s.descend()
-	m := rustType.FindStringSubmatch(s.rest())
+	m := rustType().FindStringSubmatch(s.rest())
 	if m == nil || x.Kind == OperandString || m[2] == "as" {
 		s.expected("a type, after a number or a pointer").hint("as in (p as *const Request) or (n as u32)")
 		return x

@@ -10,6 +10,7 @@ import (
 	"github.com/goprobe/goprobe/internal/lang"
 	"github.com/goprobe/goprobe/internal/lang/all"
 	"github.com/goprobe/goprobe/internal/lang/cpp"
+	"github.com/goprobe/goprobe/internal/text"
 )
 
 // rank says how well a name answers a query. Only the best rank counts.
@@ -42,7 +43,7 @@ var (
 	identifier   = regexp.MustCompile(`[A-Za-z_][A-Za-z0-9_]*`)
 	operatorName = regexp.MustCompile(`\boperator\b(\(\)|[^(]*)`)
 	// goReceiver is the (* of main.(*T).M, which is no wildcard.
-	goReceiver = regexp.MustCompile(`\.\(\*(\pL|_)`)
+	goReceiver = text.LazyPattern(`\.\(\*(\pL|_)`)
 	tighten    = strings.NewReplacer(" ", "", "(void)", "()")
 )
 
@@ -60,7 +61,7 @@ func nameQuery(text string) *query {
 }
 
 func globQuery(text string) *query {
-	q := &query{text: text, glob: compileGlob(goReceiver.ReplaceAllString(text, `.(\*$1`))}
+	q := &query{text: text, glob: compileGlob(goReceiver().ReplaceAllString(text, `.(\*$1`))}
 	// Mangling encodes operators, and the types in brackets.
 	literal, _, _ := strings.Cut(operatorName.ReplaceAllString(text, ""), "[")
 	if i := strings.IndexAny(literal, "<({"); i >= 0 {

@@ -3,7 +3,6 @@ package compile
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/goprobe/goprobe/internal/compile/fetch"
 	"github.com/goprobe/goprobe/internal/compile/returns"
 	"github.com/goprobe/goprobe/internal/ir"
+	"github.com/goprobe/goprobe/internal/text"
 	"github.com/goprobe/goprobe/probespec"
 )
 
@@ -162,7 +162,7 @@ func (t *Tree) addCallees(caller *body) {
 		}
 		h := t.compilation.bodyFrom(callee.Entry)
 		switch {
-		case h == nil || h.hasGoroutine() != t.inGo || plumbing.MatchString(h.name.path):
+		case h == nil || h.hasGoroutine() != t.inGo || plumbing().MatchString(h.name.path):
 		case isGoRuntime(h) && !isGoRuntime(caller) && !slices.Contains(goWaits, h.name.path):
 		default:
 			t.addCallee(h)
@@ -173,7 +173,7 @@ func (t *Tree) addCallees(caller *body) {
 func (t *Tree) addImported(caller *body, callee returns.Callee) {
 	n := symbolName(callee.Symbol)
 	switch call := n.path + " from " + caller.name.path; {
-	case t.inGo || t.isSkipped(n) || plumbing.MatchString(n.path) || neverReturns.MatchString(n.path):
+	case t.inGo || t.isSkipped(n) || plumbing().MatchString(n.path) || neverReturns().MatchString(n.path):
 	case callee.Call != 0:
 		t.markCall(n, callee)
 	case !slices.Contains(t.untimed, call):
@@ -183,9 +183,9 @@ func (t *Tree) addImported(caller *body, callee returns.Callee) {
 
 var (
 	// plumbing is what compilers call of their own accord.
-	plumbing = regexp.MustCompile(`^(_?mcount|__fentry__|__cyg_profile_func_.*|__tls_get_addr|__errno_location|__x86[._].*|__llvm_retpoline.*|__stack_chk_fail.*|__cxa_.*|_Unwind_.*|.*__rust_no_alloc_shim.*)$`)
+	plumbing = text.LazyPattern(`^(_?mcount|__fentry__|__cyg_profile_func_.*|__tls_get_addr|__errno_location|__x86[._].*|__llvm_retpoline.*|__stack_chk_fail.*|__cxa_.*|_Unwind_.*|.*__rust_no_alloc_shim.*)$`)
 	// neverReturns are library functions that a handler may follow, which would look like their return.
-	neverReturns = regexp.MustCompile(`^(_?exit|abort|__assert_fail|pthread_exit|.*longjmp.*|std::(terminate|__throw_.*|rethrow_exception))$`)
+	neverReturns = text.LazyPattern(`^(_?exit|abort|__assert_fail|pthread_exit|.*longjmp.*|std::(terminate|__throw_.*|rethrow_exception))$`)
 	// goWaits are the only parts of Go's runtime that are shown unasked. The rest
 	// runs so often that the whole process would pay for its probes.
 	goWaits = []string{"runtime.chanrecv1", "runtime.chanrecv2", "runtime.chansend1", "runtime.selectgo", "runtime.GC"}

@@ -28,7 +28,7 @@ func (h *Hit) NameAddresses(name Namer) {
 // appendName appends the name of an address or, if it has none, its digits.
 func (v Value) appendName(out []byte) []byte {
 	for i, name := range v.hit.names {
-		if name != "" && v.hit.Layout.Args[i].Name == v.name {
+		if name != "" && v.hit.Layout.Args[i].Name == v.Name() {
 			return append(out, name...)
 		}
 	}

@@ -31,11 +31,12 @@ const (
 // followed is its target. The zero Value is one that the hit does not have.
 // Only Cause, Kind and Name mean anything unless Cause is empty.
 type Value struct {
-	hit  *Hit
-	cell *Cell
+	// A fifth word would keep a Value out of registers, and double the time to print one.
+	hit *Hit
+	// cell is what is shown, and named the argument or member that led to it.
+	cell, named *Cell
 	// base is where the cell's block starts, and 0 outside any.
 	base int
-	name string
 }
 
 // Value returns the argument of that name.
@@ -45,7 +46,7 @@ func (h *Hit) Value(name string) Value { return h.Args().find(name) }
 func (h *Hit) Args() Parts { return Parts{hit: h, cells: h.Layout.Args} }
 
 func (h *Hit) view(c *Cell, base int) Value {
-	v := Value{h, c, base, c.Name}
+	v := Value{h, c, c, base}
 	for {
 		switch {
 		case v.cell.Kind == ir.Ref && v.status() == Followed:
@@ -75,7 +76,12 @@ func (c *Cell) Case(selector uint64) int {
 func (v Value) status() byte { return v.hit.Record[v.base+v.cell.Status] }
 
 // Name returns the name of an argument or a member.
-func (v Value) Name() string { return v.name }
+func (v Value) Name() string {
+	if v.named == nil {
+		return ""
+	}
+	return v.named.Name
+}
 
 // Cell returns the value's description.
 func (v Value) Cell() *Cell { return v.cell }
@@ -333,7 +339,7 @@ func (p *Parts) Next() Value {
 
 func (p Parts) find(name string) Value {
 	for p.More() {
-		if part := p.Next(); part.name == name {
+		if part := p.Next(); part.Name() == name {
 			return part
 		}
 	}

@@ -22,7 +22,7 @@ func (Language) Withheld(*lang.Frame, *debuginfo.Variable) bool { return false }
 
 // shaped matches the body of a generic function, or of a method of a generic
 // type. Group 1 is set for a method.
-var shaped = regexp.MustCompile(`\[go\.shape\..*\](\)?\.[\pL_][\pL\d_]*)?$`)
+var shaped = regexp.MustCompile(`\[go\.shape\..*\](\)?\.[A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?$`)
 
 // unshaped matches closures and the compiler's own functions, which take no
 // dictionary whatever their names hold.

@@ -10,7 +10,7 @@ import (
 )
 
 // flushAt is how much output gathers before a write.
-const flushAt = 64 << 10
+const flushAt = 256 << 10
 
 // Options choose the form of the output.
 type Options struct {
@@ -33,6 +33,8 @@ type Printer struct {
 	second  int64
 	stamp   []byte
 	origins [64]origin
+	// keys has, by site, what comes before each argument.
+	keys [][]string
 }
 
 // NewPrinter returns a printer that writes to w.
@@ -68,7 +70,7 @@ func (p *Printer) jsonHit(stack *ir.Stack) {
 	p.raw(`Z","ns":`)
 	p.uint(p.hit.Time)
 	p.origin()
-	p.members(p.hit.Args())
+	p.args()
 	p.raw("}")
 	if layout.Counters != 0 {
 		p.raw(`,"counters":{`)
@@ -104,10 +106,7 @@ func (p *Printer) textHit(stack *ir.Stack) {
 	layout := p.hit.Layout
 	p.clock()
 	p.origin()
-	if args := p.hit.Args(); args.More() {
-		p.raw(" ")
-		p.members(args)
-	}
+	p.args()
 	if layout.Counters != 0 {
 		p.raw(" ")
 		p.allCounters()

@@ -66,3 +66,26 @@ func comm(r hit.Record) []byte {
 	}
 	return name
 }
+
+// args writes the hit's arguments. Their names are escaped once for each site.
+func (p *Printer) args() {
+	site := int(p.hit.Record.Uint32(hit.SiteAt))
+	for len(p.keys) <= site {
+		p.keys = append(p.keys, nil)
+	}
+	parts := p.hit.Args()
+	for i := 0; parts.More(); i++ {
+		v := parts.Next()
+		if keys := p.keys[site]; i < len(keys) {
+			p.raw(keys[i])
+		} else {
+			start := len(p.out)
+			if i == 0 {
+				p.pick("", " ")
+			}
+			p.key(i, v.Name())
+			p.keys[site] = append(keys, string(p.out[start:]))
+		}
+		p.keyed(v)
+	}
+}

@@ -79,6 +79,11 @@ func (e *encoder) members(parts hit.Parts) {
 
 func (e *encoder) member(i int, v hit.Value) {
 	e.key(i, v.Name())
+	e.keyed(v)
+}
+
+// keyed writes the value of a member whose key is out.
+func (e *encoder) keyed(v hit.Value) {
 	// An integer that was read is the common case, and needs no path.
 	if v.IsInteger() {
 		e.scalar(v)

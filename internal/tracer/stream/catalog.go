@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/cilium/ebpf/link"
 
 	"github.com/goprobe/goprobe/internal/backend/bpfgen"
+	"github.com/goprobe/goprobe/internal/text"
 	"github.com/goprobe/goprobe/internal/tracer/rundir"
 	"github.com/goprobe/goprobe/perfarray"
 )
@@ -44,11 +44,11 @@ const (
 	rosterSuffix   = ".rows"
 )
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
+var validName = text.LazyPattern(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
 
 // CheckName refuses a name that is not safe as a file's.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if !validName().MatchString(name) {
 		return requestError{fmt.Errorf("bad stream name %q: use up to 64 letters, digits, '_', '.' and '-', not starting with '.' or '-'", name)}
 	}
 	return nil
