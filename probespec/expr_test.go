@@ -22,6 +22,7 @@ var expressions = map[string]string{
 	"len(s.name)":                 "len(s.name)",
 	"len(int)::calls":             "len(int)::calls",
 	"((struct req*) ctx)->path":   "((struct req *)ctx)->path",
+	"(char * const *)p":           "(char **)p",
 	"(unsigned long)p->n":         "(unsigned long)p->n",
 	"(std::vector<int> *)p":       "(std::vector<int> *)p",
 	"((s.len)*2)":                 "(s.len * 2)",

@@ -14,7 +14,11 @@ func Parse(text string) (*Spec, error) {
 	spec.Point = s.point()
 	named := map[string]bool{}
 	for s.skipSpace(); !s.atEnd(); s.skipSpace() {
+		before := *s
 		arg := orSplit(s, s.arg)
+		if s.err != nil {
+			s.blameOperator(before, spec.Args)
+		}
 		if named[arg.Name.Text] {
 			s.fail(arg.Name.Span, "two values are named %q", arg.Name.Text).hint("give each its own NAME=")
 		}
@@ -25,6 +29,29 @@ func Parse(text string) (*Spec, error) {
 		return nil, s.err
 	}
 	return spec, nil
+}
+
+// blameOperator replaces the error of the value that starts at the cursor of before,
+// if all that is wrong is an operator with no brackets around it.
+func (s *scanner) blameOperator(before scanner, earlier []Arg) {
+	starts := []int{before.pos}
+	if len(earlier) > 0 {
+		starts = append(starts, earlier[len(earlier)-1].Start)
+	}
+	for _, start := range starts {
+		trial := before
+		trial.pos, trial.split = start, true
+		arg := trial.named(func() Value { return trial.expression().Expr() })
+		arg.End = len(strings.TrimRight(s.text[:arg.End], spaces))
+		switch arg.Value.(type) {
+		case *Binary, *Condition:
+			if trial.pos = arg.End; trial.err == nil && trial.atWordEnd() && arg.End >= s.err.Span.Start {
+				s.err = nil
+				s.fail(arg.Span, "in a spec, operators go inside brackets").hint("write %s", arg)
+				return
+			}
+		}
+	}
 }
 
 // eventName consumes [GROUP:]EVENT= if the spec starts with that.
@@ -181,8 +208,6 @@ func (s *scanner) arg() Arg {
 			hint("NAME is made of letters, digits and _, and does not start with a digit")
 	case s.at(","):
 		s.expected("a space after the value").hint("separate values with spaces alone")
-	case !s.atWordEnd() && strings.ContainsRune("+*&|^<>!", rune(s.text[s.pos])):
-		s.expected("a space after the value").hint("in a spec, operators go inside brackets, as in left=(cap - len)")
 	case !s.atWordEnd():
 		s.expected("a space after the value")
 	case isWildcard(arg.Value) && (arg.Name.Text != "" || arg.Type != nil):

@@ -8,8 +8,8 @@ import (
 )
 
 var (
-	// cType is words, each perhaps with template arguments, and then stars.
-	cType = text.LazyPattern(`^ *([\pL_:][\pL\pN_:.]*(?:<.*>[\pL\pN_:]*)?(?: +[\pL_][\pL\pN_:]*(?:<.*>)?)*) *((?:\* *)*)$`)
+	// cType is words, each perhaps with template arguments, and then stars, which may be const.
+	cType = text.LazyPattern(`^ *([\pL_:][\pL\pN_:.]*(?:<.*>[\pL\pN_:]*)?(?: +[\pL_][\pL\pN_:]*(?:<.*>)?)*) *((?:\* *(?:const *)?)*)$`)
 	// goType is stars and then a name, which may have a path or type arguments.
 	goType = text.LazyPattern(`^ *(\**)(?:const |mut )?([\pL_\[](?:[\pL\pN_:./%\[\]*-]|<.*>|\[.*\])*) *$`)
 	// (u64)&x casts an address, where (flags)&mask is a mask.

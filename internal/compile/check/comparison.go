@@ -147,8 +147,8 @@ func (c *checker) compare(left Operand, cond *probespec.Cond) (*ir.Expr, *fault)
 		return c.compareString(left, cond)
 	case v.Kind == ir.Choice:
 		return c.compareChoice(left, cond)
-	case cond.Op == probespec.OpMatch:
-		return nil, c.notText("~", cond.Left.Expr(), v)
+	case cond.Op == probespec.OpMatch || v.Kind == ir.Hex && v.Size > 1 && cond.Right.Kind == probespec.OperandString:
+		return nil, c.notText("a test of text", cond.Left.Expr(), v)
 	case left.path == nil && v.X == nil:
 		return nil, c.afterwards(cond.Left.Expr())
 	default:

@@ -50,12 +50,17 @@ func (c *checker) notText(needs string, v probespec.Value, is *ir.Value) *fault 
 		return c.unnamed(v)
 	}
 	f := c.faultf(v.Pos(), "%s needs a string, and %s is %s", needs, v, describe(is))
-	if name := is.TypeName; strings.Contains(name, "wchar_t") || strings.Contains(name, "char16_t") || strings.Contains(name, "char32_t") {
+	if IsWide(is) {
 		f.hint("for wide text, put NAME=%s:string in the spec, and test NAME", v)
 	} else if is.Kind == ir.Hex {
 		f.hint("if it points to text, cast it, as in (char *)%s", v)
 	}
 	return f
+}
+
+// IsWide reports whether v has a type of wide characters, which a cast to char would misread.
+func IsWide(v *ir.Value) bool {
+	return strings.Contains(v.TypeName, "wchar_t") || strings.Contains(v.TypeName, "char16_t") || strings.Contains(v.TypeName, "char32_t")
 }
 
 func (c *checker) unnamed(v probespec.Value) *fault {

@@ -277,6 +277,8 @@ func (f *frame) length(v *probespec.Call) (lang.Object, error) {
 			n = value.Len
 		case value.Kind == ir.Label:
 			n = ir.Const(int64(len(value.Text)))
+		case value.Kind == ir.Hex && check.IsWide(value):
+			return o, f.errorf(v.X.Pos(), "%s points to wide text, which keeps no length", v.X).Hint("to print the text, write %s:string", v.X)
 		case value.Kind == ir.Hex:
 			return o, f.errorf(v.X.Pos(), "%s is an address, which has no length", v.X).Hint("if it points to text, write len((char *)%s)", v.X)
 		default:
