@@ -27,6 +27,8 @@ type Loop struct {
 	// as its variables. Unless it holds, another thread has changed the element
 	// meanwhile, and the list is cut before it.
 	Valid *Expr `json:"valid,omitempty"`
+	// Whole makes a List that fails midway unreadable, where another is cut.
+	Whole bool `json:"whole,omitempty"`
 	// Next gives the leading variables their next values, all at once.
 	Next []*Expr `json:"next"`
 	// Turns is the most turns. A list that needs more is cut, and a search fails.

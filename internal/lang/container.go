@@ -54,7 +54,8 @@ func (c *Container) Loop() *ir.Loop {
 }
 
 // WhileUnchanged adds to a walk's Valid that the words of the container's own
-// object, size bytes at addr, are as they were when the walk began.
+// object, size bytes at addr, are as they were when the walk began. A writer moves
+// elements before it writes those words, so a change also spoils what was read earlier.
 func (f *Frame) WhileUnchanged(walk *ir.Loop, addr *ir.Expr, size int64) {
 	digest := func(addr *ir.Expr) *ir.Expr {
 		sum := ir.Const(0)
@@ -66,7 +67,8 @@ func (f *Frame) WhileUnchanged(walk *ir.Loop, addr *ir.Expr, size int64) {
 	vars, items := len(walk.Init), len(walk.Items)
 	walk.Init = append(walk.Init, addr, digest(addr))
 	walk.Items = append(walk.Items, ir.Var(vars), ir.Var(vars+1))
-	walk.Valid = ir.And(cmp.Or(walk.Valid, ir.Const(1)), ir.Apply(ir.OpEq, digest(ir.Var(items)), ir.Var(items+1)))
+	valid := ir.And(cmp.Or(walk.Valid, ir.Const(1)), ir.Apply(ir.OpEq, digest(ir.Var(items)), ir.Var(items+1)))
+	walk.Valid, walk.Whole = ir.Check(valid, ir.Const(1), Changing), true
 }
 
 // Len returns the number of elements.

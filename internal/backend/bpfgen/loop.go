@@ -108,7 +108,7 @@ func (l *lowerer) list(c *hit.Cell, base slot, f failure) {
 			l.fill(block, c.Elem, items)
 			if loop.Valid != nil {
 				l.add(step{form: form{op: opForget}})
-				l.within(items, func() { l.branch(loop.Valid, false, cut, failure{target: cut}) })
+				l.within(items, func() { l.branch(loop.Valid, false, cut, failure{broken, f.blame}) })
 			}
 			l.poke(link, 0, hit.LinkSize, operand{slot: block})
 			l.move(link, operand{slot: block})
@@ -117,9 +117,13 @@ func (l *lowerer) list(c *hit.Cell, base slot, f failure) {
 		l.place(whole)
 		l.poke(base, c.Status, 1, constant(hit.Read))
 		l.goTo(done)
-		// The elements before a break are good, so they show, as a cut list.
+		// The elements before a break show, as a cut list, if they can be trusted.
 		l.place(broken)
-		l.goIf(room, asm.JEq, constant(int64(c.Value.Bound)), done)
+		if loop.Whole {
+			l.goTo(done)
+		} else {
+			l.goIf(room, asm.JEq, constant(int64(c.Value.Bound)), done)
+		}
 		l.place(cut)
 		l.poke(base, c.Status, 1, constant(hit.Truncated))
 		l.place(done)

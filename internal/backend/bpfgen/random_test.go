@@ -105,7 +105,7 @@ func (g *generator) number(depth int) *ir.Expr {
 }
 
 func (g *generator) loop(depth int) *ir.Loop {
-	loop := &ir.Loop{Init: []*ir.Expr{g.pointer(depth), g.pointer(depth), g.small(depth)}, Turns: g.IntN(12)}
+	loop := &ir.Loop{Init: []*ir.Expr{g.pointer(depth), g.pointer(depth), g.small(depth)}, Turns: g.IntN(12), Whole: g.IntN(3) == 0}
 	g.closed(2, func() {
 		loop.While = pick(g, ir.Var(2), ir.Var(0), g.small(1))
 		loop.Yield = pick(g, nil, g.small(depth))

@@ -163,7 +163,8 @@ func (r *Reader) list(c *hit.Cell, base int, outer []uint64) byte {
 		}
 		block := r.block(c.Elem, items)
 		if block != 0 && loop.Valid != nil {
-			if valid, _ := r.number(loop.Valid, items); valid == 0 {
+			var valid uint64
+			if valid, broken = r.number(loop.Valid, items); valid == 0 || broken != nil {
 				return false
 			}
 		}
@@ -173,13 +174,11 @@ func (r *Reader) list(c *hit.Cell, base int, outer []uint64) byte {
 		}
 		return block != 0
 	})
-	switch {
+	switch failed = cmp.Or(failed, broken); {
 	case ended:
 		return hit.Read
-	case count == 0 && failed != nil:
+	case failed != nil && (count == 0 || loop.Whole):
 		return failed.status
-	case count == 0 && broken != nil:
-		return broken.status
 	default:
 		return hit.Truncated
 	}
