@@ -2,7 +2,6 @@ package c
 
 import (
 	"regexp"
-	"slices"
 
 	"github.com/goprobe/goprobe/internal/arch"
 	"github.com/goprobe/goprobe/internal/binary/debuginfo"
@@ -78,13 +77,17 @@ func infer(f *lang.Frame, fn *debuginfo.Function, c *lang.Convention) {
 		code, err := fn.Code()
 		c.OwnArgs = err == nil && code.CopiesIncoming(fn.BodyStart(), "ax", "cx", "dx")
 	case f.Arch.Name == ir.I386 && !disputed:
-		// A struct that fits regparm's registers, had it come on the stack, would have stayed there.
-		const registers = 3
-		params := fn.Params()
-		c.OwnArgs = slices.ContainsFunc(params[:min(len(params), registers)], func(v *debuginfo.Variable) bool {
+		// A struct that fits what is left of regparm's registers, had it come on the stack, would have stayed there.
+		registers := int64(3)
+		for _, v := range fn.Params() {
 			t := v.Type.Underlying()
-			return lang.IsRecord(t) && !t.PassedByReference() && t.Size() <= 4*registers && entry.Locate(v).Cause == debuginfo.InPrologue
-		})
+			if lang.IsInteger(t) {
+				registers -= (t.Size() + 3) / 4
+			}
+			if lang.IsRecord(t) && !t.PassedByReference() && t.Size() <= 4*registers && entry.Locate(v).Cause == debuginfo.InPrologue {
+				c.OwnArgs = true
+			}
+		}
 	case f.Arch.Name == ir.AMD64 && disputed && !f.Disputed(win64Layout(f, fn, f.IsUnoptimised()), scalar):
 		c.Convention = win64
 	default:
