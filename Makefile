@@ -13,7 +13,7 @@ GO_TEST = GOPROBE_TEST_BINARY='$(CURDIR)/bin/goprobe' go test -count=1 -timeout=
 # These are tested again under the race detector, which alone needs cgo.
 CONCURRENT := . ./perfarray ./internal/tracer/... ./internal/output/unwind
 
-.PHONY: build install demo test test-kernels test-compilers test-matrix lint bench dist clean
+.PHONY: build install demo test test-race test-kernels test-wide test-matrix lint bench dist clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/goprobe ./cmd/goprobe
@@ -29,19 +29,22 @@ demo: build
 	@scripts/install-packages.sh demo
 	@scripts/demo.sh
 
-test: build $(TOOLS)/nfpm
+test: build
 	scripts/install-packages.sh test
 	$(GO_TEST) ./...
+
+test-race: build
+	scripts/install-packages.sh test
 	CGO_ENABLED=1 $(GO_TEST) -race $(CONCURRENT)
 
 test-kernels:
 	scripts/install-packages.sh kernels
 	go run ./e2e/guest $(ARGS)
 
-# The matrix of compilers, and the scripts that name a toolchain: a part of it, and the whole.
-test-compilers: REACH = wide
+# The matrix of compilers, and the scripts that need further tools: a part of them, and the whole.
+test-wide: REACH = wide
 test-matrix: REACH = whole
-test-compilers test-matrix: build
+test-wide test-matrix: build $(TOOLS)/nfpm
 	scripts/install-packages.sh test
 	GOPROBE_TEST_BINARY='$(CURDIR)/bin/goprobe' GOPROBE_TEST_COMPILERS=$(REACH) go test -count=1 -timeout=60m \
 		-exec "'$(CURDIR)/scripts/as-root.sh'" -run '^TestMatrix$$|^TestScript$$' $(ARGS) ./e2e/matrix ./e2e

@@ -18,6 +18,7 @@ import (
 var commands = map[string]func(ts *testscript.TestScript, neg bool, args []string){
 	"kernel":   command(0, "", func(s script, _ []string) { testenv.Tracefs(s) }),
 	"vm":       command(0, "", script.vm),
+	"wide":     command(0, "", func(script, []string) {}), // scriptsFor acts on it
 	"sh":       shell,
 	"status":   command(2, "N COMMAND...", script.status),
 	"record":   command(2, "EVENT[,EVENT] COMMAND...", script.record),

@@ -19,8 +19,8 @@ import (
 var (
 	kernelMark = regexp.MustCompile(`(?m)^kernel$`)
 	vmMark     = regexp.MustCompile(`(?m)^vm$`)
-	// A script with this command needs compilers that "make test" does not install, and is run apart.
-	toolchainMark = regexp.MustCompile(`(?m)^toolchain `)
+	// Such a script needs tools that "make test" does not install, and is run apart.
+	wideMark = regexp.MustCompile(`(?m)^(toolchain |wide$)`)
 )
 
 // TestScript runs testdata/script/AREA/NAME.txtar as TestScript/AREA/NAME.
@@ -56,7 +56,7 @@ func scriptsFor(t *testing.T, area string) []string {
 		if testenv.InVM() {
 			wanted = vmMark.Match(text) || kernelMark.Match(text)
 		}
-		if wanted && toolchainMark.Match(text) == (testenv.Compilers() != testenv.Installed) {
+		if wanted && wideMark.Match(text) == (testenv.Compilers() != testenv.Installed) {
 			files = append(files, file)
 		}
 	}
@@ -79,10 +79,13 @@ func runScripts(t *testing.T, bin string, files []string) {
 		Cmds:  commands,
 		Setup: func(env *testscript.Env) error { return setUp(t, env, bin) },
 		Condition: func(name string) (bool, error) {
-			if name != "vm" {
-				return false, fmt.Errorf("unknown condition %q", name)
+			switch name {
+			case "vm":
+				return testenv.InVM(), nil
+			case "whole":
+				return testenv.Compilers() == testenv.Whole, nil
 			}
-			return testenv.InVM(), nil
+			return false, fmt.Errorf("unknown condition %q", name)
 		},
 	})
 }

@@ -40,7 +40,7 @@ func (g guest) pack(work, tmp string, o options) (initrd string, err error) {
 	errs := []error{
 		g.build(filepath.Join(stage, "tests"), packages),
 		os.WriteFile(filepath.Join(stage, "init"), initScript, 0o755),
-		os.WriteFile(filepath.Join(stage, "tests", "run"), runScript(checkout, tmp, packages, o), 0o644),
+		os.WriteFile(filepath.Join(stage, "tests", "run"), g.runScript(checkout, tmp, packages, o), 0o644),
 	}
 	for _, tool := range tools {
 		errs = append(errs, os.Symlink("/tests/guest", filepath.Join(stage, "tools", tool)))
@@ -99,12 +99,12 @@ func (g guest) build(dir string, packages []string) error {
 }
 
 // runScript runs the tests one at a time, since some change the whole machine.
-func runScript(checkout, tmp string, packages []string, o options) []byte {
+func (g guest) runScript(checkout, tmp string, packages []string, o options) []byte {
 	script := fmt.Appendf(nil, "export TMPDIR=%[1]s\necho %[1]s >%s\nstatus=0\n", quote(tmp), mirrorFile)
 	script = fmt.Appendf(script, "export GOPROBE_TEST_COMPILERS=%s\n", quote(os.Getenv("GOPROBE_TEST_COMPILERS")))
 	for i, pkg := range packages {
 		script = fmt.Appendf(script, "echo -n %s' '; cd %s && /tests/%d.test -test.parallel=1 -test.run=%s -test.v=%t || status=1\n",
-			quote(pkg), quote(filepath.Join(checkout, pkg)), i, quote(o.run), o.verbose)
+			quote(pkg), quote(filepath.Join(checkout, pkg)), i, quote(o.pattern(g)), o.verbose)
 	}
 	return append(script, "exit $status\n"...)
 }

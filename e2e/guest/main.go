@@ -1,12 +1,13 @@
 // Guest runs the kernel-facing tests under QEMU, on Debian's kernels:
 //
-//	go run ./e2e/guest [-pkg FOLDER] [-run PATTERN] [-v] [GUEST...]
+//	go run ./e2e/guest [-pkg FOLDER] [-run PATTERN | -quick] [-v] [GUEST...]
 //
 // It is run from the top of the checkout. Inside a guest the same program stands
 // in for the compilers, under their names.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -22,9 +23,17 @@ import (
 
 var guests = []guest{{"6.1", "amd64"}, {"6.12", "amd64"}, {"6.12", "arm64"}}
 
+// quickAreas has the areas of scripts that -quick leaves to a guest. The oldest
+// kernel runs them all, and the others those in which they differ most from it.
+var quickAreas = map[guest]string{
+	{"6.12", "amd64"}: "events|expressions|harm|kernel|trace",
+	{"6.12", "arm64"}: "calls|doctor|events|harm|returns|stack|values",
+}
+
 // options are the same for every guest.
 type options struct {
 	run     string
+	quick   bool
 	pkg     string
 	verbose bool
 	timeout time.Duration
@@ -37,7 +46,8 @@ func main() {
 		os.Exit(status)
 	}
 	var o options
-	flag.StringVar(&o.run, "run", "^TestKernel|^TestScript$", "run the tests that match `pattern`")
+	flag.StringVar(&o.run, "run", "", "run only the tests that match `pattern`")
+	flag.BoolVar(&o.quick, "quick", false, "run only some of the scripts on the newer kernels")
 	flag.StringVar(&o.pkg, "pkg", "", "test only the package in `folder`, such as ./e2e")
 	flag.BoolVar(&o.verbose, "v", false, "log every test")
 	flag.DurationVar(&o.timeout, "timeout", 30*time.Minute, "stop a guest after this long")
@@ -45,6 +55,15 @@ func main() {
 	chosen, err := choose(flag.Args())
 	exitOn(err)
 	exitOn(testAll(chosen, o))
+}
+
+// pattern returns the tests that a guest runs.
+func (o options) pattern(g guest) string {
+	const all = "^TestKernel|^TestScript$"
+	if areas, some := quickAreas[g]; some && o.quick && o.run == "" {
+		return all + "/^(" + areas + ")$"
+	}
+	return cmp.Or(o.run, all)
 }
 
 func exitOn(err error) {
