@@ -158,7 +158,14 @@ func (f *Function) TakesMore(registers []string, offset int64) bool {
 		return false
 	}
 	code, err := f.Code()
-	return err == nil && (code.CopiesIncoming(f.BodyStart(), registers...) || code.MayAddress(offset, math.MaxInt32, math.MaxUint64, f.d.cfaRule))
+	return err == nil && (code.CopiesIncoming(f.BodyStart(), registers...) || f.ReachesStack(offset))
+}
+
+// ReachesStack reports whether the code may use the stack at or above an offset
+// from the stack pointer at entry.
+func (f *Function) ReachesStack(offset int64) bool {
+	code, err := f.Code()
+	return err == nil && code.MayAddress(offset, math.MaxInt32, math.MaxUint64, f.d.cfaRule)
 }
 
 func (f *Function) isVariadic() bool {

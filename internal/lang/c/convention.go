@@ -71,28 +71,51 @@ func infer(f *lang.Frame, fn *debuginfo.Function, c *lang.Convention) {
 		}
 		return lang.Nowhere(lang.NotPlaced)
 	}
-	disputed := f.Disputed(platformLayout(f, fn), scalar)
+	layout := platformLayout(f, fn)
+	disputed := f.Disputed(layout, scalar)
 	switch {
 	case f.Arch.Name == ir.I386 && !disputed && f.IsUnoptimised():
 		code, err := fn.Code()
 		c.OwnArgs = err == nil && code.CopiesIncoming(fn.BodyStart(), "ax", "cx", "dx")
 	case f.Arch.Name == ir.I386 && !disputed:
-		// A struct that fits what is left of regparm's registers, had it come on the stack, would have stayed there.
-		registers := int64(3)
-		for _, v := range fn.Params() {
-			t := v.Type.Underlying()
-			if lang.IsInteger(t) {
-				registers -= (t.Size() + 3) / 4
-			}
-			if lang.IsRecord(t) && !t.PassedByReference() && t.Size() <= 4*registers && entry.Locate(v).Cause == debuginfo.InPrologue {
-				c.OwnArgs = true
-			}
-		}
+		c.OwnArgs = mayBeRegparm(f, fn, layout)
 	case f.Arch.Name == ir.AMD64 && disputed && !f.Disputed(win64Layout(f, fn, f.IsUnoptimised()), scalar):
 		c.Convention = win64
 	default:
 		c.OwnArgs = disputed && f.Arch.Name == ir.I386 // x86-64 has no third convention
 	}
+}
+
+// mayBeRegparm doubts the layout of an optimised i386 function that copies a parameter
+// into its frame, for DWARF then does not say where that arrived. A struct that fits
+// regparm's registers may have come in them. If LLVM places no integer on the stack
+// either, its code must reach the layout's last word, as none does under regparm.
+func mayBeRegparm(f *lang.Frame, fn *debuginfo.Function, layout *lang.Call) bool {
+	entry, registers, copies, placed := fn.ScopeAt(fn.Entry, 0), int64(3), false, false
+	for _, p := range layout.Params {
+		t, at := p.Type.Underlying(), entry.Locate(p.Variable)
+		copied := at.Cause == debuginfo.InPrologue
+		if copied && lang.IsRecord(t) && !t.PassedByReference() && t.Size() <= 4*registers {
+			return true
+		}
+		if copies = copies || copied; lang.IsInteger(t) {
+			registers -= (t.Size() + 3) / 4
+			placed = placed || at.Kind == debuginfo.Memory
+		}
+	}
+	if !copies || placed || builtByGCC(f) {
+		return false
+	}
+	last := layout.Params[len(layout.Params)-1]
+	if last.Location.Kind != debuginfo.Memory {
+		return true
+	}
+	addr, size := last.Location.X, last.Type.Size()
+	if addr.Op == ir.OpLoad { // a hidden pointer
+		addr, size = addr.X, 4
+	}
+	_, offset := addr.Split()
+	return !fn.ReachesStack(offset + (size-1)&^3)
 }
 
 func isWin64(f *lang.Frame) bool { return f.Convention().StackArgs == win64.StackArgs }
